@@ -1,0 +1,42 @@
+"""The two ways a call can fail. Each says what is wrong, where, and what to do about it."""
+
+from collections.abc import Iterable
+
+
+class MlecliError(Exception):
+    """A refusal: the problem in one sentence, and its remedy in another."""
+
+    exit_code = 1
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.remedy}".strip()
+
+
+class BadInput(MlecliError):
+    """The call or the data is wrong."""
+
+    exit_code = 2
+
+
+class NoEstimate(MlecliError):
+    """The call is sound, but these data admit no estimate."""
+
+    exit_code = 3
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    """Join `items` for a sentence, counting those past the first `most`."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: float, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{number:,.12g} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,67 @@
+"""A file once it has been read: typed columns, and their values in chunks of rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlecli.arrays import Floats
+from mlecli.errors import BadInput
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    TEXT = "text"
+    DATE = "date"
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    slot: int
+    """Its row in `Chunk.codes` if it is text, else its row in `Chunk.numbers`."""
+    missing: int = 0
+    levels: Sequence[str] = ()
+    """The labels of a text column; a code is a position here."""
+    all_different: bool = False
+    """A text column in which no label is repeated."""
+    unnamed: bool = False
+    """The header gave it no name, so it has been given one."""
+    fault: BadInput | None = None
+    """Why a model cannot use it. Raised only by a model that tries."""
+    notes: tuple[str, ...] = ()
+    """What to tell the user of a model that uses it."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. Each column of the file is one contiguous row of an array here."""
+
+    start: int
+    """How many rows of the table come before these."""
+    numbers: Floats
+    """Finite, or NaN where a value is missing. Dates are days since 1970."""
+    codes: NDArray[np.int32]
+    """-1 where a label is missing."""
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[1])
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    chunks: Sequence[Chunk]
+    """In memory or on disk. Any thread may index it; no one may write to a chunk."""
+    rows: int
+    locate: Callable[[int], str]
+    """Where a row stands in the input, as in "line 17" or "line 17 of b.csv"."""
+    notes: tuple[str, ...] = ()
+    budget: int = 1 << 29
+    """The bytes of rows that may be held in memory."""
+    spilled: bool = False
+    """Whether the chunks outgrew the budget and are on disk."""
