@@ -1,0 +1,32 @@
+#!/bin/sh
+# Prepare .bench/ for run.py: one environment for the peers, one for mlecli, and R if possible.
+set -eu
+cd "$(dirname "$0")/.."
+
+# install NAME KEY PIP-ARGUMENTS...: fill .bench/NAME, unless it was last filled under this KEY.
+install() {
+    venv=.bench/$1
+    key=$2
+    shift 2
+    [ "$(cat "$venv/installed" 2>/dev/null)" = "$key" ] && return
+    echo "Installing $venv" >&2
+    "${PYTHON:-python3}" -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet "$@"
+    echo "$key" >"$venv/installed"
+}
+
+has_r() {
+    Rscript -e 'for (p in c("data.table", "glmnet", "quantreg", "sandwich")) find.package(p)' \
+        >/dev/null 2>&1
+}
+
+install peers "$PWD $(cksum <benchmarks/requirements.txt)" -r benchmarks/requirements.txt
+install ours "$PWD $(cksum <pyproject.toml)" --editable .
+.bench/ours/bin/python -m compileall -q mlecli
+
+if ! has_r && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    echo "Installing R" >&2
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y \
+        --no-install-recommends r-cran-data.table r-cran-glmnet r-cran-quantreg r-cran-sandwich; } ||
+        echo "R could not be installed: its peers will be skipped." >&2
+fi

@@ -1,0 +1,188 @@
+"""The four tables, each printed a row at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from statistics import geometric_mean
+
+import agreement
+import commands
+import jobs
+from commands import BenchError, Command, Timing
+from jobs import Job
+
+OURS = "mlecli"
+IMPORTS = "import numpy, pandas, rich.console, rich.table, scipy.linalg, scipy.special, typer"
+RATIO_NOTE = (
+    "\nRatio: the fastest peer's time over ours. Peer's objective: how far it lies above ours,"
+    " relatively; with cross-validation, at the peer's lambda."
+)
+
+
+@dataclass
+class Session:
+    seed: int
+    runs: int
+    timeout: float
+    only: re.Pattern
+    with_peers: bool
+    with_r: bool
+    failures: list[str] = field(default_factory=list)
+
+    def race(self, entrants: dict[str, Command]) -> dict[str, Timing]:
+        return commands.race(entrants, self.runs, self.timeout)
+
+    def time(self, job: Job, *extra: object) -> Timing:
+        return self.race({OURS: commands.ours(job, self.seed, *extra)})[OURS]
+
+    def contest(self, job: Job) -> tuple[Timing, dict[str, Timing]]:
+        """Our timing and each peer's, interleaved."""
+        entrants = {OURS: commands.ours(job, self.seed)}
+        for name in job.peers + job.asides if self.with_peers else ():
+            if self.with_r or not name.startswith("R "):
+                entrants[name] = commands.peer(name, job, self.seed)
+        timings = self.race(entrants)
+        return timings.pop(OURS), timings
+
+    def verdict(self, job: Job, ours: Timing, peers: dict[str, Timing]) -> str:
+        outputs = {name: timing.output for name, timing in peers.items() if not timing.timed_out}
+        if not outputs or not job.checkable or ours.timed_out:
+            return ""
+        try:
+            return agreement.check(job, outputs, self.seed, 3 * self.timeout)
+        except BenchError as error:
+            self.failures.append(f"{job.name}: {error}")
+            return "**FAILED**"
+
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """Let a row fail without losing the rest of its table."""
+        try:
+            yield
+        except BenchError as error:
+            self.failures.append(f"{name}: {error}")
+            row(name, "**FAILED**")
+
+    def selected(self, table: list[Job]) -> list[Job]:
+        return [job for job in table if self.only.search(job.name)]
+
+
+def row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |")
+
+
+def header(titles: str) -> None:
+    row(*titles.split(", "))
+    print("|" + "---|" * len(titles.split(", ")))
+
+
+def ratio(top: Timing, bottom: Timing) -> str:
+    if top.timed_out and bottom.timed_out:
+        return ""
+    bound = "> " if top.timed_out else "< " if bottom.timed_out else ""
+    return f"{bound}{top.seconds / bottom.seconds:.2f}x"
+
+
+def fastest(job: Job, ours: Timing, peers: dict[str, Timing]) -> tuple[str | None, list[str]]:
+    """The fastest peer, if any ran, and the cells for its name, time, memory and ratio."""
+    name = min((p for p in job.peers if p in peers), key=lambda p: peers[p].seconds, default=None)
+    if name is None:
+        return None, [""] * 4
+    return name, [name, peers[name].time, peers[name].memory, ratio(peers[name], ours)]
+
+
+def speed(session: Session) -> None:
+    header("Job, Shape, mlecli, Memory, Fastest peer, Time, Memory, Ratio, Peer's objective, Also")
+    ratios = []
+    for job in session.selected(jobs.SPEED):
+        with session.attempt(job.name):
+            ours, peers = session.contest(job)
+            best, cells = fastest(job, ours, peers)
+            also = [f"{n} {t.time} ({ratio(t, ours)})" for n, t in peers.items() if n != best]
+            verdict = session.verdict(job, ours, peers)
+            row(job.name, job.data.shape, ours.time, ours.memory, *cells, verdict, "; ".join(also))
+            if best and job in jobs.HEADLINE and not ours.timed_out:
+                ratios.append(peers[best].seconds / ours.seconds)
+    if ratios:
+        rows = "the" if len(ratios) == len(jobs.HEADLINE) else f"{len(ratios)} of the"
+        mean = geometric_mean(ratios)
+        print(f"\nGeometric mean of {rows} first {len(jobs.HEADLINE)} rows: **{mean:.2f}x**.")
+    print(RATIO_NOTE)
+
+
+def startup(session: Session) -> None:
+    header("Command, Time, Memory, Target")
+    if session.only.search("--help"):
+        with session.attempt("--help"):
+            timing = session.race({OURS: Command((commands.MLECLI, "--help"))})[OURS]
+            row("`mlecli --help`", timing.time, timing.memory, "under 0.25 s")
+    for job in session.selected([jobs.SMALL]):
+        with session.attempt(job.name):
+            imports = Command((commands.OUR_PYTHON, "-c", IMPORTS))
+            entrants = {"imports": imports, OURS: commands.ours(job, session.seed)}
+            bare, fit = session.race(entrants).values()
+            row(f"`{IMPORTS}`", bare.time, bare.memory, "")
+            time = f"{fit.time} ({fit.seconds - bare.seconds:+.2f} s)"
+            row(f"{job.name}, {job.data.shape}", time, fit.memory, "within 0.1 s of the imports")
+
+
+def large(session: Session) -> None:
+    header("Job, Shape, Time, Memory, Relative to 1M, GB a minute, Target")
+    piped = Job("fit from a pipe", jobs.TEN_MILLION, piped=True, options=("--format", "json"))
+    budget = (*piped.options, "--memory", "200M")
+    targets = {
+        piped: "under 1 GB, at most 15x",
+        replace(piped, name="fit from a pipe, --memory 200M", options=budget): "under 400 MB",
+        Job("predict", jobs.TEN_MILLION, command="predict"): "under 400 MB",
+    }
+    table = session.selected(list(targets))
+    if not table:
+        return
+
+    def show(job: Job, timing: Timing) -> None:
+        rate = job.data.path(session.seed).stat().st_size / 1e9 / (timing.seconds / 60)
+        cells = [timing.time, timing.memory, ratio(timing, base)]
+        cells += ["" if timing.timed_out else f"{rate:.1f}", targets.get(job, "")]
+        row(job.name, job.data.shape, *cells)
+
+    million = replace(jobs.MILLION, name="fit from a file")
+    with session.attempt(million.name):
+        commands.save_model(million, session.seed, session.timeout)
+        base = session.time(million)
+        show(million, base)
+        objectives = []
+        for job in table:
+            with session.attempt(job.name):
+                timing = session.time(job)
+                show(job, timing)
+                objectives += [json.loads(timing.output)["objective"]] if timing.output else []
+        if objectives and max(objectives) > min(objectives) * (1 + agreement.ROUNDING):
+            session.failures.append(f"--memory changes the objective: {objectives}")
+
+
+def wide(session: Session) -> None:
+    header(
+        "Job, Shape, A tenth, mlecli, Growth, Memory, Peer, Time, Memory, Ratio, Peer's objective"
+    )
+    for job in session.selected(jobs.WIDE):
+        with session.attempt(job.name):
+            if job.command in ("predict", "score"):
+                commands.save_model(job, session.seed, session.timeout)
+            tenth = session.time(job.tenth())
+            ours, peers = session.contest(job)
+            cells = [tenth.time, ours.time, ratio(ours, tenth), ours.memory]
+            cells += [*fastest(job, ours, peers)[1], session.verdict(job, ours, peers)]
+            row(job.name, job.data.shape, *cells)
+    print("\nA tenth: mlecli on a tenth of the rows, or of the columns where there are more.")
+    print(RATIO_NOTE)
+
+
+# Name: the function, its runs, and the seconds allowed to each command.
+SUITES = {
+    "speed": (speed, 3, 600),
+    "startup": (startup, 10, 600),
+    "large": (large, 1, 600),
+    "wide": (wide, 1, 20),
+}
