@@ -6,18 +6,19 @@ import numpy as np
 import polars as pl
 from commands import BenchError, fit_report
 from jobs import Job
-from scipy.special import logsumexp
+from scipy.special import logsumexp, xlogy
 
 ROUNDING = 1e-9  # How far ours may exceed the peer's objective, relatively.
 LOOSE = 0.05  # A peer further above ours than this has solved some other problem.
 
 Coefficients = dict[tuple[str, str], float]  # by term and class
 
+# The poisson loss gains a constant that keeps it positive, so that relative gaps mean something.
 LOSSES = {
     "gaussian": lambda y, eta, _: np.sum((y - eta) ** 2),
     "bernoulli": lambda y, eta, _: np.sum(np.logaddexp(0, eta) - y * eta),
     "binomial": lambda y, eta, trials: np.sum(trials * np.logaddexp(0, eta) - y * eta),
-    "poisson": lambda y, eta, _: np.sum(np.exp(eta) - y * eta),
+    "poisson": lambda y, eta, _: np.sum(np.exp(eta) - y * eta + xlogy(y, y) - y),
     "laplace": lambda y, eta, _: np.sum(np.abs(y - eta)),
     "uniform": lambda y, eta, _: np.max(np.abs(y - eta)),
 }
@@ -80,7 +81,7 @@ def check(job: Job, outputs: dict[str, str], seed: int, timeout: float) -> str:
             note = f"; lambda {report['prior']['lambda'] / strength:.3g}x the peer's"
         mine = objective(job, frame, our_answer(same_lambda), strength)
         other = objective(job, frame, theirs, strength)
-        excess = (other - mine) / abs(other)
+        excess = (other - mine) / other
         if not -ROUNDING <= excess <= LOOSE:
             raise BenchError(f"objectives disagree: mlecli {mine!r}, {name} {other!r}")
         results.append((excess, note))
