@@ -9,7 +9,9 @@ from jobs import Job
 from scipy.special import logsumexp, xlogy
 
 ROUNDING = 1e-9  # How far ours may exceed the peer's objective, relatively.
-LOOSE = 0.05  # A peer further above ours than this has solved some other problem.
+# A peer further above ours than this has solved some other problem. glmnet at its default
+# tolerance stops 4% short on a wide poisson ridge.
+LOOSE = 0.25
 
 Coefficients = dict[tuple[str, str], float]  # by term and class
 

@@ -42,7 +42,7 @@ class Timing:
 
     @property
     def time(self) -> str:
-        return f"> {self.seconds:.0f} s" if self.timed_out else f"{self.seconds:.2f} s"
+        return f"> {self.seconds:g} s" if self.timed_out else f"{self.seconds:.2f} s"
 
     @property
     def memory(self) -> str:
