@@ -1,0 +1,33 @@
+"""Files, pipes and data frames, read as people really save them, into a typed table."""
+
+from mlecli.reading.inputs import Source, is_frame
+from mlecli.reading.labels import clean_label, find, number_label, sort_labels
+from mlecli.reading.options import ReadOptions
+from mlecli.reading.scan import Kinds, Scan
+from mlecli.reading.store import DiskChunks, keep
+from mlecli.reading.table import Chunk, Column, Kind, Table
+
+__all__ = [
+    "Chunk",
+    "Column",
+    "Kind",
+    "Kinds",
+    "ReadOptions",
+    "Scan",
+    "Source",
+    "Table",
+    "clean_label",
+    "find",
+    "number_label",
+    "read",
+    "sort_labels",
+]
+
+
+def read(source: Source, options: ReadOptions | None = None, kinds: Kinds | None = None) -> Table:
+    """All the rows of `source`. `kinds` is given the names, and returns the kinds to force."""
+    options = options or ReadOptions()
+    scan = Scan(source, options, kinds)
+    chunks = keep(scan, None if is_frame(source) else options.budget)
+    spilled = isinstance(chunks, DiskChunks)
+    return Table(scan.columns, chunks, scan.rows, scan.locate, scan.notes, options.budget, spilled)

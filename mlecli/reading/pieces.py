@@ -1,0 +1,161 @@
+"""Delimited text cut into pieces of whole records, and split into fields."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mlecli.errors import BadInput
+
+PIECE_BYTES = 4 << 20
+HEAD_BYTES = 256 << 10
+HEAD_LINES = 20
+"""The head is `HEAD_BYTES` long, or this many lines if that is longer."""
+TAIL_LINES = 12
+"""The last piece has at least this many lines with something on them."""
+LONGEST_RECORD = 1 << 26
+BOM = b"\xef\xbb\xbf"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole records, as bytes that ought to be UTF-8."""
+
+    data: bytes
+    line: int
+    last: bool = False
+
+    def text(self) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            raise BadInput(
+                f"line {self.line + line_ends(self.data[: error.start])} has bytes that are not "
+                "text in the encoding used (UTF-8, unless --encoding names another).",
+                "Name the file's own, such as --encoding cp1252 (Windows) or --encoding utf-16.",
+            ) from None
+
+    def rows(self, sep: str) -> Iterator[Row]:
+        text = self.text().replace("\ufeff", "")
+        lines = io.StringIO(text.replace("\t", " ") if sep == " " else text, newline="")
+        csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_RECORD))
+        reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+        line = self.line
+        for cells in reader:
+            yield Row(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
+            line = self.line + reader.line_num
+
+    def split(self, at: int) -> tuple["Piece", "Piece"]:
+        before = self.data[:at]
+        return Piece(before, self.line), Piece(
+            self.data[at:], self.line + line_ends(before), self.last
+        )
+
+    def from_line(self, line: int) -> "Piece":
+        return self.split(after_lines(self.data, line - self.line))[1]
+
+
+def line_ends(data: bytes) -> int:
+    octets = np.frombuffer(data, np.uint8)
+    ends = octets == ord("\n")
+    if b"\r" in data:
+        returns = octets == ord("\r")
+        returns[:-1] &= ~ends[1:]
+        ends |= returns
+    return int(np.count_nonzero(ends))
+
+
+def after_lines(data: bytes, lines: int) -> int:
+    """The offset at which that many lines, or else the data, end."""
+    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % lines).match(data)
+    return found.end() if found else len(data)
+
+
+def head(blocks: Iterator[bytes]) -> tuple[bytes, int]:
+    """Read until the head is in hand: all the bytes taken, and how many of them are the head."""
+    data = b""
+    for block in blocks:
+        data += block
+        if len(data) > HEAD_BYTES:
+            end = max(after_lines(data, HEAD_LINES), HEAD_BYTES + after_lines(data[HEAD_BYTES:], 1))
+            if end < len(data):
+                return data, end
+            _check_length(data, 1)
+    return data, len(data)
+
+
+def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[Piece]:
+    """`start` and the blocks that follow it, in pieces of about `size` bytes."""
+    held, line = [start.data], start.line
+    for block in blocks:
+        held.append(block)
+        if sum(map(len, held)) >= size:
+            data = b"".join(held)
+            piece, rest = Piece(data, line).split(tail_start(data, sep))
+            held, line = [rest.data], rest.line
+            _check_length(rest.data, line)
+            if piece.data:
+                yield piece
+    data = b"".join(held)
+    if (quote := open_quote(data, len(data), sep)) is not None:
+        raise unclosed_quote(line + line_ends(data[:quote]))
+    yield Piece(data, line, last=True)
+
+
+def _check_length(data: bytes, line: int) -> None:
+    if len(data) > LONGEST_RECORD + PIECE_BYTES:
+        raise BadInput(
+            f"a row near line {line} does not end within {LONGEST_RECORD >> 20} MB.",
+            "Look there for a quote that is never closed.",
+        )
+
+
+def unclosed_quote(line: int) -> BadInput:
+    return BadInput(
+        f"a quote opened on line {line} is not closed there, and swallows the rows below.",
+        'Close it or remove it. A quote inside a quoted cell is written twice: "".',
+    )
+
+
+def tail_start(data: bytes, sep: str) -> int:
+    """Where the record starts that holds the first of the last `TAIL_LINES` lines."""
+    end, blank = len(data), f"{sep} \t\r\n".encode()
+    while end and not (kept := data[max(end - 4096, 0) : end].rstrip(blank)):
+        end = max(end - 4096, 0)
+    end = end and max(end - 4096, 0) + len(kept)
+    newline = b"\n" if b"\n" in data else b"\r"
+    for _ in range(TAIL_LINES):
+        end = max(data.rfind(newline, 0, end), 0)
+    return record_start(data, end + 1, sep) if end else 0
+
+
+def record_start(data: bytes, at: int, sep: str) -> int:
+    """Step back from `at`, the start of a line, until it is not inside a quoted cell."""
+    while (quote := open_quote(data, at, sep)) is not None:
+        at = max(data.rfind(b"\n", 0, quote), data.rfind(b"\r", 0, quote)) + 1
+    return at
+
+
+def open_quote(data: bytes, end: int, sep: str) -> int | None:
+    """The offset of the quoted cell that is still open at `end`, if there is one.
+
+    Counting quotes would not do, as the one in `5" nail` opens nothing. But after a lone quote
+    that follows an ordinary character no cell is open, so the search can start at a late one.
+    """
+    end = data.rfind(b'"', 0, end) + 1
+    if not end:
+        return None
+    breaks = re.escape(sep.encode()) + (rb"\r\n\t" if sep == " " else rb"\r\n")
+    closed = re.compile(rb'[^%b" ]"(?!")' % breaks).search(data, max(end - 4096, 0), end)
+    quoted = re.compile(rb'(?<![^%b]) *+"(?:[^"]++|"")*+("?)' % breaks)
+    cells = quoted.finditer(data, closed.end() if closed else 0, end)
+    return next((cell.start() for cell in cells if not cell[1]), None)

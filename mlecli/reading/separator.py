@@ -1,0 +1,61 @@
+"""Which character separates the fields of a file."""
+
+import re
+from collections import Counter
+from itertools import islice
+
+from mlecli.reading.dates import is_date
+from mlecli.reading.labels import clean
+from mlecli.reading.numerals import numeral
+from mlecli.reading.pieces import Piece
+
+CANDIDATES = "\t;|, "
+"""A tie goes to the earlier, which is the less likely to be part of a cell."""
+ONE_COLUMN = "\t"
+ROWS_SEEN = 200
+CELLS_SEEN = 200_000
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cleaned cell is a number or a date, which a column's name seldom is."""
+    number = numeral(cell)
+    return not number.unit.isalpha() or " " in cell if number else is_date(cell)
+
+
+def guess(head: Piece) -> str:
+    scores = {sep: _score(head, sep) for sep in CANDIDATES if sep.encode() in head.data}
+    best = max(scores, key=scores.__getitem__, default=ONE_COLUMN)
+    return best if scores.get(best) else ONE_COLUMN
+
+
+def _score(head: Piece, sep: str) -> float:
+    """How evenly `sep` splits the lines, plus how many of the fields it makes are values."""
+    rows, cells = [], 0
+    for _, row in islice(
+        (r for r in head.rows(sep) if r.cells and r.cells[0][:2] != "# "), ROWS_SEEN
+    ):
+        if any(cell.strip() for cell in row):
+            rows.append(row)
+            if (cells := cells + len(row)) > CELLS_SEEN and len(rows) > 5:
+                break
+    late = rows[len(rows) // 2 :]
+    if not late or 2 * sum(len(row) > 1 for row in late) < len(late):
+        return 0
+    width = Counter(len(row) for row in late if len(row) > 1).most_common(1)[0][0]
+    if _splits_only_cells(rows, head, sep):
+        return 0
+    even = sum(len(row) == width for row in rows) / len(rows)
+    split = sum(len(row) > 1 for row in rows) / len(rows)
+    fields = [clean(cell) for row in late[:20] for cell in row[:20] if cell.strip()]
+    values = sum(map(is_value, fields)) / len(fields) if fields else 0
+    if sep == " " and not values and even < 1:
+        return 0
+    return (even + split) / 2 + values - 0.2 * (sep == " ")
+
+
+def _splits_only_cells(rows: list[list[str]], head: Piece, sep: str) -> bool:
+    """Whether this is one column, under one name, of cells such as `1,5` or `12 kg`."""
+    if len(rows[0]) > 1 or re.match(rb'"[^"]*"\s+"', head.data):
+        return False
+    whole = [sep.join(row) for row in rows[1:] if len(row) > 1]
+    return all(numeral(cell) or is_date(cell) for cell in map(clean, whole))
