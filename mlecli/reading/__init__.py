@@ -1,11 +1,14 @@
 """Files, pipes and data frames, read as people really save them, into a typed table."""
 
+from dataclasses import replace
+
 from mlecli.reading.inputs import Source, is_frame
 from mlecli.reading.labels import clean_label, find, number_label, sort_labels
 from mlecli.reading.options import ReadOptions
 from mlecli.reading.scan import Kinds, Scan
 from mlecli.reading.store import DiskChunks, keep
 from mlecli.reading.table import Chunk, Column, Kind, Table
+from mlecli.reading.totals import checked_columns
 
 __all__ = [
     "Chunk",
@@ -30,4 +33,5 @@ def read(source: Source, options: ReadOptions | None = None, kinds: Kinds | None
     scan = Scan(source, options, kinds)
     chunks = keep(scan, None if is_frame(source) else options.budget)
     spilled = isinstance(chunks, DiskChunks)
-    return Table(scan.columns, chunks, scan.rows, scan.locate, scan.notes, options.budget, spilled)
+    table = Table(scan.columns, chunks, scan.rows, scan.locate, scan.notes, options.budget, spilled)
+    return replace(table, columns=checked_columns(table))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -86,20 +87,19 @@ class ColumnReader:
         )
 
     def _present(self, cell: str) -> bool:
-        return cell.lower() not in self.missing and clean(cell).lower() not in self.missing
+        return clean(cell).lower() not in self.missing
 
     def _values(self, cells: Cells, start: int) -> Floats:
         """The value of each different cell, NaN where it is missing or bad."""
-        values = np.full(len(cells.values), np.nan)
-        present = np.array([cell.lower() not in self.missing for cell in cells.values], bool)
-        written = (
-            cells.values if present.all() else [cells.values[i] for i in np.flatnonzero(present)]
-        )
-        if (quick := self._at_once(written)) is not None:
-            values[present] = quick
-        else:
-            present[present] = list(map(self._present, written))
-            values[present] = [self._value(clean(cells.values[i])) for i in np.flatnonzero(present)]
+        present = np.ones(len(cells.values), bool)
+        values = self._at_once(cells.values) if self.missing.isdisjoint(cells.values) else None
+        if values is None:
+            cleaned = list(map(clean, cells.values))
+            present[:] = [cell.lower() not in self.missing for cell in cleaned]
+            written = list(compress(cleaned, present.tolist()))
+            quick = self._at_once(written)
+            values = np.full(len(cleaned), np.nan)
+            values[present] = list(map(self._value, written)) if quick is None else quick
         if self.kind is Kind.NUMBER:
             present &= ~np.isin(values, missing_numbers(self.missing))
         if (bad := present & ~np.isfinite(values)).any() and self.fault is None:
@@ -137,7 +137,8 @@ class ColumnReader:
             if dates.UNCLEAR.fullmatch(cell):
                 return BadInput(
                     f"{found}, an ambiguous spelling of a date.",
-                    "Write the dates year first, as in 2024-01-31, or name the column in --categorical.",
+                    "Write the dates year first, as in 2024-01-31, "
+                    "or name the column in --categorical.",
                 )
             return BadInput(f"{found}, which is not a date.", f"{correct}.")
         if (number := numeral(cell)) is None:

@@ -18,7 +18,10 @@ MONTHS = (
 )
 MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(MONTHS, 1) for n in (3, 4, None)}
 MONTH = rf"(?P<month>{'|'.join(MONTH_NUMBERS)})\.?"
-TIME = r"(?:(?:T|,? )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+TIME = (
+    r"(?:(?:T|,? )(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+)
 CLEAR = [
     re.compile(spelling + TIME, re.IGNORECASE | re.ASCII)
     for spelling in (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -17,12 +18,15 @@ from mlecli.reading.options import ReadOptions
 from mlecli.reading.pieces import Piece, Row
 from mlecli.reading.rows import check_quotes, screen, without_footer
 
-SEP_LINE = re.compile(rb'"?sep=([\t -/:-@|~^])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
-BYTES_A_COLUMN = 1000
+OPENING = re.compile(rb'(?:\xef\xbb\xbf)?(?:"?(?i:sep)=([\t -/:-@|~^])"?[,;\t]*(?:\r\n?|\n))?')
+"""A byte-order mark, and Excel's line that names the separator."""
+BYTES_A_COLUMN = 200
 """pandas pays for each column of each piece, so a wide file gets larger pieces."""
 
 
-def open_delimited(blocks: Iterator[bytes], options: ReadOptions, line: int = 1) -> Part:
+def open_delimited(
+    blocks: Iterator[bytes], options: ReadOptions, line: int = 1, aligned: bool = False
+) -> Part:
     """`blocks` hold the text as UTF-8, and the first of its lines is numbered `line`."""
     data, size = pieces.head(blocks)
     whole = size == len(data)
@@ -31,26 +35,31 @@ def open_delimited(blocks: Iterator[bytes], options: ReadOptions, line: int = 1)
             "the input is not text in the encoding used (UTF-8, unless --encoding names another).",
             "If it is a table, name its encoding, such as --encoding utf-16.",
         )
-    start = Piece(data.removeprefix(pieces.BOM), line)
-    if stated := SEP_LINE.match(start.data):
-        start = start.split(stated.end())[1]
-    head = start.split(size - (len(data) - len(start.data)))[0]
-    sep = options.separator or (stated[1].decode() if stated else separator.guess(head))
-    if not whole:
-        head = head.split(pieces.record_start(head.data, len(head.data), sep) or len(head.data))[0]
-    elif (quote := pieces.open_quote(head.data, len(head.data), sep)) is not None:
-        raise pieces.unclosed_quote(head.split(quote)[1].line)
+    opening = OPENING.match(data)
+    skipped, stated = (opening.end(), opening[1]) if opening else (0, None)
+    start = Piece(data, line).since(skipped)
+    head = start.until(size - skipped)
+    sep = options.separator or (stated.decode() if stated else separator.guess(head))
+    if sep == " " and separator.has_wide_gaps(head):
+        tabbed = separator.gaps_to_tabs(chain([data], blocks))
+        return open_delimited(tabbed, replace(options, sep="\t"), line, aligned=True)
+    if whole:
+        head.check_closed(sep)
+    else:
+        head = head.until(pieces.record_start(head.data, len(head.data), sep) or len(head.data))
     rows = list(head.rows(sep))
     layout = find_layout(rows, sep, options.header, missing_spellings(options.na))
+    layout = replace(layout, aligned=aligned or sep == " ")
     rows = [row for row in rows if row.line >= layout.first_line and row.cells]
-    body = start.from_line(layout.first_line)
+    body = start.since(start.offset_of(layout.first_line))
     if whole:
         body, footer = without_footer(body, layout, rows)
-        end = body.line + pieces.line_ends(body.data) if footer else np.inf
-        kept, oddities = _screened([row for row in rows if row.line < end], body, layout)
+        above = [row for row in rows if not footer or row.line < footer[0].line]
+        kept, oddities = _screened(above, body, layout)
         sample = _columns(kept, layout)
         batches = partial(_only_batch, kept, sample, [*oddities, *footer])
     else:
+        # The last lines of the head could be the file's footer.
         sample = _columns(screen(rows[: -pieces.TAIL_LINES] or rows[:1], layout)[0], layout)
         batches = partial(_batches, body, blocks, layout, rows, sample)
     return Part(layout.header, sample, batches, sep, notes=layout.notes)
@@ -61,7 +70,7 @@ def _columns(rows: Sequence[Row], layout: Layout) -> Sequence[Sequence[str]]:
 
 
 def _screened(rows: Sequence[Row], piece: Piece, layout: Layout) -> tuple[list[Row], list[Oddity]]:
-    if b'"' in piece.data and len(rows) < pieces.line_ends(piece.data):
+    if b'"' in piece.data and len(rows) < piece.line_ends:
         check_quotes(rows, layout)
     return screen(rows, layout)
 
@@ -92,7 +101,7 @@ def _batches(
 ) -> Iterator[Batch]:
     from mlecli.reading.regular import RegularParser
 
-    quick = RegularParser(layout, request, head, sample)
+    quick = RegularParser(layout, request, start, head, sample)
 
     def parse(piece: Piece) -> Batch:
         footer: list[Oddity] = []

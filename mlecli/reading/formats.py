@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from importlib import import_module
 from itertools import chain
 from types import ModuleType
@@ -32,8 +33,9 @@ def _optional(module: str, extra: str, files: str) -> ModuleType:
 
 def _open_rows(rows: Iterable[Iterable[object]], options: ReadOptions, line: int = 1) -> Part:
     """Read rows of values as the CSV file they would make, one line each."""
-    lines = (csv_record(map(_cell, row)).encode(errors="replace") + b"\n" for row in rows)
-    return open_delimited(_blocks(lines), replace(options, sep=",", decimal=None), line)
+    cell = partial(_cell, decimal=options.decimal or ".")
+    lines = (csv_record(map(cell, row)).encode(errors="replace") + b"\n" for row in rows)
+    return open_delimited(_blocks(lines), replace(options, sep=","), line)
 
 
 def _blocks(lines: Iterator[bytes]) -> Iterator[bytes]:
@@ -46,7 +48,9 @@ def _blocks(lines: Iterator[bytes]) -> Iterator[bytes]:
     yield bytes(block)
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        return repr(value).replace(".", decimal)
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else " ".join(str(value).splitlines())
@@ -92,7 +96,8 @@ def open_json_lines(blocks: Iterator[bytes], options: ReadOptions) -> Part:
         for line, record in _objects(chain([data], blocks)):
             if not record.keys() <= names.keys():
                 raise BadInput(
-                    f"line {line} has the key {min(record.keys() - names)!r}, which the first lines lack.",
+                    f"line {line} has the key {min(record.keys() - names)!r}, "
+                    "which the first lines lack.",
                     "Add it to the first line, with the value null.",
                 )
             yield map(record.get, names)
@@ -113,7 +118,7 @@ def _objects(blocks: Iterable[bytes]) -> Iterator[tuple[int, dict[str, object]]]
             if not isinstance(record, dict):
                 raise BadInput(
                     f"line {number} is not a JSON object.",
-                    "JSON is read as JSON Lines: one whole object a line, with no array around them.",
+                    "JSON is read as JSON Lines: one object a line, with no array around them.",
                 )
             yield number, record
 

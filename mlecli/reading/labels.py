@@ -46,7 +46,7 @@ def clean_label(text: str, decimal: str = ".") -> str:
     zeros too: `007` and `7` may well be different codes.
     """
     label = clean(text)
-    if label[:1] not in "+-.,0123456789":
+    if label[:1] not in "+-.,0123456789" or (decimal == "," and "." in label):
         return label.lower() if label.lower() in ANSWERS else label
     number = label.replace(decimal, ".")
     if whole := WHOLE.fullmatch(number):

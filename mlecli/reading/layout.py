@@ -25,11 +25,14 @@ UNIT = re.compile(
 class Layout:
     sep: str
     header: Sequence[str]
+    missing: Set[str]
     first_line: int
     """Where the data start."""
     headings: Sequence[tuple[str, ...]] = ()
     """The filled cells of each line above that, which come again in files joined end to end."""
     notes: Sequence[str] = ()
+    aligned: bool = False
+    """Whether spaces separate, so that a row which lacks a cell does not show which."""
 
 
 def filled(cells: Sequence[str]) -> tuple[str, ...]:
@@ -56,7 +59,7 @@ def find_layout(rows: Sequence[Row], sep: str, has_header: bool, missing: Set[st
         width = max(extent(row.cells) for row in rows[first:] if len(row.cells) <= shape.fields)
         names = [f"V{j + 1}" for j in range(width)]
         return Layout(
-            sep, names, rows[first].line, (), _skipped(rows[:first], "above the data", sep)
+            sep, names, missing, rows[first].line, (), _skipped(rows[:first], "above the data", sep)
         )
     at = shape.header()
     below = at + 1
@@ -71,7 +74,9 @@ def find_layout(rows: Sequence[Row], sep: str, has_header: bool, missing: Set[st
     first_line = (
         rows[below].line if below < len(rows) else rows[-1].line + 1 + "".join(header).count("\n")
     )
-    return Layout(sep, header, first_line, [filled(row.cells) for row in rows[:below]], notes)
+    return Layout(
+        sep, header, missing, first_line, [filled(row.cells) for row in rows[:below]], notes
+    )
 
 
 def excerpt(cells: Sequence[str], sep: str) -> str:

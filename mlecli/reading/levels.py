@@ -1,6 +1,7 @@
 """The labels of a text column, numbered in the order in which they first appear."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence, Set
 
 import numpy as np
@@ -68,7 +69,7 @@ class Levels:
             fault=self._too_many()
             or self._ambiguous_na()
             or (self._numbers() if finished else None),
-            notes=self._notes() if finished and len(self.labels) <= FEW_LEVELS else (),
+            notes=self._twins() if finished and len(self.labels) <= FEW_LEVELS else (),
         )
 
     def _labels(self, values: Sequence[str], spelling: Spelling) -> Sequence[str | None]:
@@ -130,20 +131,25 @@ class Levels:
         word, row = self._first_word
         return stray_cell(self.name, word, self.locate(row), "is not a number")
 
-    def _notes(self) -> tuple[str, ...]:
-        spellings: dict[str, list[str]] = {}
-        for label in self.labels:
-            spellings.setdefault(label.casefold(), []).append(label)
-        twins = [
-            f"in {self.name!r}, {same[0]!r} and {same[1]!r} differ only in case and are kept apart"
-            for same in spellings.values()
-            if len(same) > 1
-        ]
-        totals = [
+    def totals(self) -> list[str]:
+        """A warning that concerns any model of the table, whether it uses this column or not."""
+        labels = self.labels if len(self.labels) <= FEW_LEVELS else ()
+        return [
             f"{self.name!r} has the label {label!r}; if its rows add up others, remove them"
-            for label in filter(TOTAL.fullmatch, self.labels)
-        ]
-        return (*twins[:1], *totals[:1])
+            for label in filter(TOTAL.fullmatch, labels)
+        ][:1]
+
+    def _twins(self) -> tuple[str, ...]:
+        """The first two labels that may be one label typed in two ways."""
+        seen: dict[str, str] = {}
+        for label in self.labels:
+            key = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+            if (twin := seen.setdefault(key, label)) != label:
+                how = "only in case" if twin.casefold() == label.casefold() else "very little"
+                return (
+                    f"in {self.name!r}, {twin!r} and {label!r} differ {how} and are kept apart",
+                )
+        return ()
 
 
 def stray_cell(name: str, cell: str, where: str, why: str) -> BadInput:

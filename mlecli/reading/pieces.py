@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from mlecli.errors import BadInput
 
 PIECE_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
-HEAD_LINES = 20
+HEAD_LINES = 24
 """The head is `HEAD_BYTES` long, or this many lines if that is longer."""
 TAIL_LINES = 12
 """The last piece has at least this many lines with something on them."""
@@ -39,7 +41,7 @@ class Piece:
             return self.data.decode()
         except UnicodeDecodeError as error:
             raise BadInput(
-                f"line {self.line + line_ends(self.data[: error.start])} has bytes that are not "
+                f"line {self.line_at(error.start)} has bytes that are not "
                 "text in the encoding used (UTF-8, unless --encoding names another).",
                 "Name the file's own, such as --encoding cp1252 (Windows) or --encoding utf-16.",
             ) from None
@@ -54,30 +56,41 @@ class Piece:
             yield Row(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
             line = self.line + reader.line_num
 
-    def split(self, at: int) -> tuple["Piece", "Piece"]:
-        before = self.data[:at]
-        return Piece(before, self.line), Piece(
-            self.data[at:], self.line + line_ends(before), self.last
-        )
+    @cached_property
+    def line_ends(self) -> int:
+        octets = np.frombuffer(self.data, np.uint8)
+        ends = octets == ord("\n")
+        if b"\r" in self.data:
+            returns = octets == ord("\r")
+            returns[:-1] &= ~ends[1:]
+            ends |= returns
+        return int(np.count_nonzero(ends))
 
-    def from_line(self, line: int) -> "Piece":
-        return self.split(after_lines(self.data, line - self.line))[1]
+    def until(self, offset: int) -> "Piece":
+        return Piece(self.data[:offset], self.line)
 
+    def since(self, offset: int) -> "Piece":
+        return Piece(self.data[offset:], self.line_at(offset), self.last)
 
-def line_ends(data: bytes) -> int:
-    octets = np.frombuffer(data, np.uint8)
-    ends = octets == ord("\n")
-    if b"\r" in data:
-        returns = octets == ord("\r")
-        returns[:-1] &= ~ends[1:]
-        ends |= returns
-    return int(np.count_nonzero(ends))
+    def line_at(self, offset: int) -> int:
+        return self.line + self.until(offset).line_ends
+
+    def offset_of(self, line: int) -> int:
+        return after_lines(self.data, line - self.line)
+
+    def check_closed(self, sep: str) -> None:
+        if (quote := open_quote(self.data, len(self.data), sep)) is not None:
+            raise unclosed_quote(self.line_at(quote))
 
 
 def after_lines(data: bytes, lines: int) -> int:
     """The offset at which that many lines, or else the data, end."""
-    found = re.compile(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % lines).match(data)
-    return found.end() if found else len(data)
+    end = 0
+    for _ in range(lines):
+        feed = data.find(b"\n", end) + 1 or len(data)
+        early = data.find(b"\r", end, feed) + 1
+        end = early if early and data[early : early + 1] != b"\n" else feed
+    return end
 
 
 def head(blocks: Iterator[bytes]) -> tuple[bytes, int]:
@@ -95,20 +108,24 @@ def head(blocks: Iterator[bytes]) -> tuple[bytes, int]:
 
 def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[Piece]:
     """`start` and the blocks that follow it, in pieces of about `size` bytes."""
-    held, line = [start.data], start.line
-    for block in blocks:
-        held.append(block)
-        if sum(map(len, held)) >= size:
-            data = b"".join(held)
-            piece, rest = Piece(data, line).split(tail_start(data, sep))
-            held, line = [rest.data], rest.line
-            _check_length(rest.data, line)
-            if piece.data:
-                yield piece
-    data = b"".join(held)
-    if (quote := open_quote(data, len(data), sep)) is not None:
-        raise unclosed_quote(line + line_ends(data[:quote]))
-    yield Piece(data, line, last=True)
+    held, line = start.data, start.line
+    for block in chain([b""], blocks):
+        if len(held) + len(block) < size:
+            held += block
+            continue
+        # Joining costs a copy, but quotes can only be understood from the start of a record.
+        if len(block) < len(held) or b'"' in held or b'"' in block:
+            held, block = b"", held + block
+        if at := tail_start(block, sep):
+            piece = Piece(b"".join([held, memoryview(block)[:at]]), line)
+            held, line = block[at:], line + piece.line_ends
+            yield piece
+        else:
+            held += block
+            _check_length(held, line)
+    piece = Piece(held, line, last=True)
+    piece.check_closed(sep)
+    yield piece
 
 
 def _check_length(data: bytes, line: int) -> None:

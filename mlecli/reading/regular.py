@@ -2,43 +2,63 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mlecli.arrays import Floats, Mask
 from mlecli.reading.batch import Batch, Cells, Request, csv_record
 from mlecli.reading.layout import Layout
 from mlecli.reading.numerals import numeral
-from mlecli.reading.pieces import BOM, Piece, Row, after_lines, line_ends
+from mlecli.reading.pieces import BOM, Piece, Row, after_lines
 from mlecli.reading.rows import screen
 
 WIDEST_BYTES = 64
 """Cells up to this long are parsed as raw bytes, which makes no Python object for each."""
+GLANCE = "S1"
+"""The type of a column of which it only matters whether a cell is empty."""
+WIDE = 500
+"""With more columns, what pandas pays for each outweighs the parsing."""
+
+Types: TypeAlias = Mapping[int, Any]
+"""The dtype of each column that is to be parsed as text. The others are numbers."""
+Texts: TypeAlias = dict[int, NDArray[Any]]
 
 
 class RegularParser:
     def __init__(
-        self, layout: Layout, request: Request, head: Sequence[Row], sample: Sequence[Sequence[str]]
+        self,
+        layout: Layout,
+        request: Request,
+        start: Piece,
+        head: Sequence[Row],
+        sample: Sequence[Sequence[str]],
     ) -> None:
         self.layout, self.request = layout, request
+        self.spaced = start.data.count(f"{layout.sep} ".encode(), 0, 1 << 16) > 1000
         self.width = len(layout.header)
-        self.fields = max(self.width, len(head[0].cells) if head else 0)
-        self.text_types = {
-            j: _text_type(cells) for j, cells in enumerate(sample) if j not in request.slots
-        }
+        usual = Counter(len(row.cells) for row in head).most_common(1)
+        self.fields = max(self.width, usual[0][0] if usual else 0)
+        self.types = {j: _text_type(c) for j, c in enumerate(sample) if j not in request.slots}
+        self.types |= dict.fromkeys(range(self.width, self.fields), GLANCE)
+        self.slots = np.array([request.slots.get(j, -1) for j in range(self.fields)])
+        # pandas would match a number such as -999 by its own rules, so the scan matches those.
         words = [word for word in request.missing if numeral(word) is None]
-        self.missing = {case for word in words for case in (word, word.upper())}
-        self.missing |= {"NaN"} if "nan" in words else set()
+        self.missing = [*words, *map(str.upper, words), *["NaN"] * ("nan" in words)]
+        self.named = any(layout.header[j].strip()[:1].isalpha() for j in request.slots)
         sep = re.escape(layout.sep)
-        gap = rf'[\s"{sep}]*'
         self.headings = [
-            re.compile(gap.join(map(re.escape, heading[:4])).encode())
+            re.compile(rf'[\s"{sep}]*'.join(map(re.escape, heading[:4])).encode())
             for heading in layout.headings
         ]
+        # Freeing one large block makes glibc keep the parser's buffers from piece to piece,
+        # where it would hand each back to the system and fault it in again.
+        np.empty(30 << 20, np.uint8)
         self.blank_line = re.compile(rf'\n[ \t\0\x1a"{sep}]*+[\r\n]'.encode())
 
     def parse(self, piece: Piece) -> Batch | None:
@@ -46,99 +66,114 @@ class RegularParser:
         data = piece.data
         if not data.isascii():
             piece.text()
-        first = next(piece.split(after_lines(data, 1))[0].rows(self.layout.sep), None)
+        first = next(Piece(data[: after_lines(data, 1)], 0).rows(self.layout.sep), None)
         if first is None or len(first.cells) != self.fields or data.startswith(BOM):
             return None
-        rows = line_ends(data) + (not data.endswith((b"\n", b"\r")))
-        types = {**self.text_types, **dict.fromkeys(set(self.request.ignored), "S1")}
-        types |= dict.fromkeys(range(self.width, self.fields), "S1")
-        while (columns := self._read(data, types)) is not None and len(columns[0]) == rows:
-            numbers = np.empty((self.request.height, rows))
-            spoilt = {j for j, column in enumerate(columns) if not self._sound(j, column, types)}
-            if not spoilt:
-                break
-            types |= {j: object if j in types else "S32" for j in spoilt}
-        else:
+        rows = piece.line_ends + (not data.endswith((b"\n", b"\r")))
+        numbers = np.empty((self.request.height, rows))
+        types = {**self.types, **dict.fromkeys(set(self.request.ignored), GLANCE)}
+        texts = self._as_one_column(data, types, numbers) if self.fields > WIDE else None
+        texts = self._by_column(data, types, numbers) if texts is None else texts
+        if texts is None or not self._all_rows(data, numbers, texts, len(texts) > len(types)):
             return None
-        if not self._all_rows(data, columns, types):
-            return None
-        cells = {}
-        for j, column in enumerate(columns[: self.width]):
-            if j not in types:
-                numbers[self.request.slots[j]] = column
-            elif types[j] != "S1":
-                cells[j] = _cells(column)
-        return Batch(
-            range(piece.line, piece.line + rows), numbers, cells, partial(self._records, piece)
-        )
+        cells = {j: _cells(text) for j, text in texts.items() if types.get(j) != GLANCE}
+        lines = range(piece.line, piece.line + rows)
+        return Batch(lines, numbers, cells, partial(self._records, piece))
 
-    def _read(self, data: bytes, types: dict[int, Any]) -> list[NDArray[Any]] | None:
+    def _read(self, data: bytes, types: Types, shape: tuple[int, int]) -> pd.DataFrame | None:
         try:
             frame = pd.read_csv(
                 io.BytesIO(data),
                 sep=r"\s+" if self.layout.sep == " " else self.layout.sep,
-                decimal="." if self.layout.sep == "," else self.request.decimal,
+                decimal=self.request.decimal,
                 header=None,
                 dtype=types or None,
                 na_values=self.missing,
                 keep_default_na=False,
-                skipinitialspace=True,
+                # Skipping spaces costs a third more time, and only before a quote is it needed.
+                skipinitialspace=self.spaced or (b'"' in data and b' "' in data),
                 skip_blank_lines=False,
                 low_memory=False,
             )
         except (ValueError, OverflowError):
             return None
-        return (
-            [column.to_numpy() for _, column in frame.items()]
-            if frame.shape[1] == self.fields
-            else None
-        )
+        return frame if frame.shape == shape else None
 
-    def _sound(self, j: int, column: NDArray[Any], types: dict[int, Any]) -> bool:
-        """Whether a column came through whole: no text cut short, and only finite, plain numbers."""
-        if j in types:
-            size = column.dtype.itemsize
-            return (
-                column.dtype.kind != "S"
-                or size == 1
-                or not column.view(np.uint8)[size - 1 :: size].any()
-            )
-        if column.dtype.kind == "f":
-            return j not in self.request.unsure and not np.isinf(column).any()
-        return column.dtype.kind in "iu"
+    def _by_column(self, data: bytes, types: Types, numbers: Floats) -> Texts | None:
+        """Fill in `numbers`, and give the other columns as text."""
+        frame = self._read(data, types, (numbers.shape[1], self.fields))
+        if frame is None:
+            return None
+        columns = [column.to_numpy() for _, column in frame.items()]
+        retry = {
+            j: object if j in types else "S32"
+            for j, column in enumerate(columns)
+            if (_cut_short(column) if j in types else not _plain(column, j in self.request.unsure))
+        }
+        if retry:
+            return self._by_column(data, {**types, **retry}, numbers)
+        for j, column in enumerate(columns):
+            if j not in types:
+                numbers[self.slots[j]] = column
+        return {j: columns[j] for j in types}
 
-    def _all_rows(self, data: bytes, columns: list[NDArray[Any]], types: dict[int, Any]) -> bool:
-        """Whether no line is blank, short, long or a repeat of the header."""
-        if any((extra != b"").any() for extra in columns[self.width :]):
-            return False
-        last = columns[self.width - 1]
-        gaps = (last == b"" if last.dtype.kind == "S" else pd.isna(last)).any()
-        if gaps and (
-            self.blank_line.search(b"\n" + data + b"\n"[data.endswith(b"\n") :])
-            or self._short(data, len(last))
+    def _as_one_column(self, data: bytes, types: Types, numbers: Floats) -> Texts | None:
+        """`_by_column` for a wide piece: its few text cells are lifted out, the rest stacked."""
+        rows, sep = numbers.shape[1], self.layout.sep
+        if sep == " " or 10 * len(types) > self.fields:
+            return None
+        octets = np.frombuffer(data.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n", np.uint8)
+        ends = np.flatnonzero(self._separators(octets) | (octets == ord("\n")))
+        if (
+            len(ends) != rows * self.fields
+            or (octets[ends[self.fields - 1 :: self.fields]] != 10).any()
         ):
-            return False
-        numeric = next(
-            (
-                j
-                for j in range(self.width)
-                if j not in types and self.layout.header[j][:1].isalpha()
-            ),
-            None,
-        )
-        return (numeric is not None and not gaps) or not any(h.search(data) for h in self.headings)
+            return None
+        stacked = octets.copy()
+        stacked[ends] = ord("\n")
+        texts = {}
+        for j in types:
+            cells = []
+            for at in range(j, len(ends), self.fields):
+                cell = slice(ends[at - 1] + 1 if at else 0, ends[at])
+                cells.append(octets[cell].tobytes())
+                stacked[cell] = ord("0")
+            split = Piece(b"\n".join([*cells, b""]), 0).rows(sep)
+            texts[j] = np.array(["".join(row.cells) for row in split], object)
+        frame = self._read(b"0\n" + stacked.tobytes(), {}, (len(ends) + 1, 1))
+        if frame is None or not _plain(values := frame[0].to_numpy(), bool(self.request.unsure)):
+            return None
+        wanted = self.slots >= 0
+        wanted[list(types)] = False
+        numbers[self.slots[wanted]] = values[1:].reshape(rows, self.fields).T[wanted]
+        return texts
 
-    def _short(self, data: bytes, rows: int) -> bool:
-        octets = np.frombuffer(data, np.uint8)
-        separators = octets == ord(self.layout.sep)
-        if b'"' in data:
-            separators &= ~np.logical_xor.accumulate(octets == ord('"'))
-        return self.layout.sep == " " or np.count_nonzero(separators) != rows * (self.fields - 1)
+    def _all_rows(self, data: bytes, numbers: Floats, texts: Texts, untidy: bool) -> bool:
+        """Whether no line is blank, short, long or a repeat of the header."""
+        if any(texts[j].astype(bool).any() for j in range(self.width, self.fields)):
+            return False
+        j = self.width - 1
+        gaps = (_empty(texts[j]) if j in texts else np.isnan(numbers[self.slots[j]])).any()
+        if gaps:
+            separators = np.count_nonzero(self._separators(np.frombuffer(data, np.uint8)))
+            if self.layout.sep == " " or separators != numbers.shape[1] * (self.fields - 1):
+                return False
+            if self.blank_line.search(b"\n" + data.removesuffix(b"\n") + b"\n"):
+                return False
+        # A repeated header would have spoilt a column of numbers, if there is one with a name.
+        suspect = gaps or untidy or not self.named
+        return not (suspect and any(heading.search(data) for heading in self.headings))
+
+    def _separators(self, octets: NDArray[np.uint8]) -> Mask:
+        separators: Mask = octets == ord(self.layout.sep)
+        if (quotes := octets == ord('"')).any():
+            separators &= ~np.logical_xor.accumulate(quotes)
+        return separators
 
     def _records(self, piece: Piece) -> list[str]:
         sep, data = self.layout.sep, piece.data
         plain = sep == "," or (sep != " " and b"," not in data and b'"' not in data)
-        if not plain or self.fields > self.width or b' "' in data:
+        if not plain or self.fields > self.width or f"{sep} ".encode() in data:
             return [csv_record(row.cells) for row in screen(piece.rows(sep), self.layout)[0]]
         text = piece.text().replace(sep, ",")
         if "\r" in text:
@@ -146,20 +181,41 @@ class RegularParser:
         return text.removesuffix("\n").split("\n")
 
 
-def _text_type(cells: Sequence[str]) -> Any:
-    longest = max((len(cell.encode()) for cell in cells), default=16)
+def _text_type(sample: Sequence[str]) -> Any:
+    """Whole 8-byte words, with room for a cell a little longer than any seen."""
+    longest = max((len(cell.encode()) for cell in sample), default=16)
     size = 8 * (longest * 5 // 32 + 1)
     return f"S{size}" if size <= WIDEST_BYTES else object
 
 
-def _cells(column: NDArray[Any]) -> Cells:
-    if column.dtype.kind != "S":
-        codes, values = pd.factorize(np.where(pd.isna(column), "", column))
+def _cut_short(text: NDArray[Any]) -> bool:
+    size = text.dtype.itemsize
+    return text.dtype.kind == "S" and size > 1 and bool(text.view(np.uint8)[size - 1 :: size].any())
+
+
+def _plain(column: NDArray[Any], only_whole: bool) -> bool:
+    """Whether pandas found finite numbers. The dtype is inferred, or it would take True for 1."""
+    if column.dtype.kind == "f":
+        return not only_whole and not np.isinf(column).any()
+    return column.dtype.kind in "iu"
+
+
+def _empty(text: NDArray[Any]) -> Mask:
+    """The cells that may be empty."""
+    if text.dtype.kind == "S":
+        return text.view(np.uint8)[:: text.dtype.itemsize] <= ord(" ")
+    gaps: Mask = pd.isna(text) | (text == "") | (text == " ")
+    return gaps
+
+
+def _cells(text: NDArray[Any]) -> Cells:
+    if text.dtype.kind != "S":
+        codes, values = pd.factorize(np.where(pd.isna(text), "", text))
         return Cells(values.tolist(), codes)
-    words = np.ascontiguousarray(column).view(np.uint64).reshape(len(column), -1)
+    words = np.ascontiguousarray(text).view(np.uint64).reshape(len(text), -1)
     codes = pd.factorize(words[:, 0])[0]
     for word in words.T[1:]:
         if word.any():
-            codes = pd.factorize(codes * len(column) + pd.factorize(word)[0])[0]
+            codes = pd.factorize(codes * len(text) + pd.factorize(word)[0])[0]
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-    return Cells(b"\n".join(column[firsts].tolist()).decode().split("\n"), codes)
+    return Cells(b"\n".join(text[firsts].tolist()).decode().split("\n"), codes)

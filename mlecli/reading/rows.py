@@ -1,13 +1,13 @@
 """Which lines below the header are rows of data, and what the others are."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from mlecli.errors import BadInput, counted
 from mlecli.reading.batch import Oddity
 from mlecli.reading.labels import clean
 from mlecli.reading.layout import Layout, excerpt, extent, filled, is_blank
-from mlecli.reading.pieces import Piece, Row, after_lines, tail_start, unclosed_quote
+from mlecli.reading.pieces import Piece, Row, tail_start, unclosed_quote
 from mlecli.reading.separator import is_value
 
 TOTAL = re.compile(
@@ -34,7 +34,7 @@ def screen(rows: Iterable[Row], layout: Layout) -> tuple[list[Row], list[Oddity]
             oddities.append(Oddity("skipped as a comment", line))
         elif len(cells) == width:
             kept.append(row)
-        elif len(cells) < width and layout.sep != " ":
+        elif len(cells) < width and not layout.aligned:
             oddities.append(Oddity("short of fields, which are taken as missing", line))
             kept.append(Row(line, cells + [""] * (width - len(cells))))
         elif len(cells) > width and is_blank(cells[width:]):
@@ -55,7 +55,7 @@ def _misfit(row: Row, layout: Layout) -> BadInput:
         f"line {row.line} has {counted(extent(row.cells), 'field')} where the table has "
         f"{counted(len(layout.header), 'column')}: {excerpt(row.cells, layout.sep)}.",
         "Where spaces separate, quote cells that hold one and write NA for gaps; or give --sep."
-        if layout.sep == " "
+        if layout.aligned
         else f"Quote cells that hold {layout.sep!r}, or give the right separator with --sep.",
     )
 
@@ -73,19 +73,17 @@ def check_quotes(rows: Sequence[Row], layout: Layout) -> None:
 
 def without_footer(last: Piece, layout: Layout, head: Sequence[Row]) -> tuple[Piece, list[Oddity]]:
     """The last piece less the totals and footnotes that end it, and a note for each."""
-    tail = last.split(tail_start(last.data, layout.sep))[1]
+    tail = last.since(tail_start(last.data, layout.sep))
     rows = [row for row in tail.rows(layout.sep) if not is_blank(row.cells)]
+    totalled = any(TOTAL.fullmatch(cell) for row in rows[-5:] for cell in filled(row.cells[:60]))
     footer: list[tuple[Row, str]] = []
     for at in reversed(range(len(rows))):
         row = rows[at]
-        above = [other.cells for other in head if other.line < row.line]
+        above = [other.cells for other in (*head, *rows) if other.line < row.line]
         apart = at > 0 and row.line > rows[at - 1].line + 1
-        totalled = any(
-            TOTAL.fullmatch(cell) for other in rows[-5:] for cell in filled(other.cells[:60])
-        )
         if _is_footnote(row.cells, above, apart, len(layout.header)):
             footer.append((row, "a footnote"))
-        elif _is_total(row.cells, above, totalled):
+        elif _is_total(row.cells, above, totalled, layout.missing):
             footer.append((row, "totals"))
         else:
             break
@@ -94,7 +92,7 @@ def without_footer(last: Piece, layout: Layout, head: Sequence[Row]) -> tuple[Pi
     notes = [
         Oddity(f"skipped as {what}: {excerpt(r.cells, layout.sep)}", r.line) for r, what in footer
     ]
-    return last.split(after_lines(last.data, footer[-1][0].line - last.line))[0], notes[::-1]
+    return last.until(last.offset_of(footer[-1][0].line)), notes[::-1]
 
 
 def _is_footnote(
@@ -108,17 +106,16 @@ def _is_footnote(
     return width > 1 and extent(cells) == 1 and len(first) > 4 and (apart or len(cells) == 1)
 
 
-def _is_total(cells: Sequence[str], above: Sequence[Sequence[str]], totalled: bool) -> bool:
+def _is_total(
+    cells: Sequence[str], above: Sequence[Sequence[str]], totalled: bool, missing: Set[str]
+) -> bool:
     """One word such as `Total`, new to its column, among numbers.
 
     `Average` is an ordinary label too, so it counts only beside a total or in place of a number.
     """
-    words = {
-        j: c
-        for j, c in enumerate(map(clean, cells))
-        if any(map(str.isalpha, c)) and not is_value(c)
-    }
-    if len(above) < 2 or len(set(words.values())) != 1:
+    present = {j: c for j, c in enumerate(map(clean, cells)) if c.lower() not in missing}
+    words = {j: c for j, c in present.items() if not is_value(c) and any(map(str.isalpha, c))}
+    if len(above) < 2 or len(set(words.values())) != 1 or len(words) == len(present):
         return False
     j, word = next(iter(words.items()))
     column = [clean(other[j]) for other in above if j < len(other)]

@@ -58,7 +58,9 @@ class Scan:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._notes, *self._places.notes())
+        levels = [reader.levels for reader in self._readers if reader.levels and self._finished]
+        totals = [note for column in levels for note in column.totals()]
+        return (*self._notes, *self._places.notes(), *totals)
 
     def __iter__(self) -> Iterator[Chunk]:
         return (chunk for chunk, _, _ in self._chunks())
@@ -101,6 +103,8 @@ class Scan:
         self._gaps = np.zeros(self._heights[0], np.int64)
 
     def _chunks(self) -> Iterator[tuple[Chunk, Batch, Sequence[int] | None]]:
+        if self.rows:
+            raise RuntimeError("a scan passes over its source only once")
         with closing(self._parts):
             yield from self._read(self._first, self._readers, None)
             for part in self._parts:
@@ -124,7 +128,8 @@ class Scan:
         ]
         if differences:
             raise BadInput(
-                f"{self._inputs.name} has other columns than the first file: it {' and '.join(differences)}.",
+                f"{self._inputs.name} has other columns than the first file: "
+                f"it {' and '.join(differences)}.",
                 "Files read together need the same columns, in any order.",
             )
         kinds = {

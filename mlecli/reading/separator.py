@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile, islice
 
 from mlecli.reading.dates import is_date
 from mlecli.reading.labels import clean
@@ -12,12 +13,17 @@ from mlecli.reading.pieces import Piece
 CANDIDATES = "\t;|, "
 """A tie goes to the earlier, which is the less likely to be part of a cell."""
 ONE_COLUMN = "\t"
+PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+WIDE_GAP = re.compile(rb"[ \t]{2,}|\t")
+MARGIN = re.compile(rb"(?<![^\r\n])[ \t]+")
 ROWS_SEEN = 200
 CELLS_SEEN = 200_000
 
 
 def is_value(cell: str) -> bool:
     """Whether a cleaned cell is a number or a date, which a column's name seldom is."""
+    if PLAIN.fullmatch(cell):
+        return True
     number = numeral(cell)
     return not number.unit.isalpha() or " " in cell if number else is_date(cell)
 
@@ -59,3 +65,29 @@ def _splits_only_cells(rows: list[list[str]], head: Piece, sep: str) -> bool:
         return False
     whole = [sep.join(row) for row in rows[1:] if len(row) > 1]
     return all(numeral(cell) or is_date(cell) for cell in map(clean, whole))
+
+
+def has_wide_gaps(head: Piece) -> bool:
+    """Whether single spaces are part of the cells, and only longer gaps separate them."""
+    lines = [line.strip() for line in head.data.splitlines()[:ROWS_SEEN]]
+    lines = [line for line in lines if line and not line.startswith(b"#")]
+    widths = [len(WIDE_GAP.split(line)) for line in lines]
+    even = list(dropwhile(lambda pair: pair[0] == 1, zip(widths, lines, strict=True)))
+    if len({width for width, _ in even}) != 1 or 2 * len(even) < len(lines):
+        return False
+    spaced = {cell for _, line in even for cell in WIDE_GAP.split(line) if b" " in cell}
+    # `1.5 -2.5` is two numbers whose columns happen to touch.
+    words = (cell.decode(errors="replace").split() for cell in spaced)
+    return (
+        bool(spaced)
+        and len({len(line.split()) for _, line in even}) > 1
+        and not any(all(map(PLAIN.fullmatch, cell)) for cell in words)
+    )
+
+
+def gaps_to_tabs(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        lines, newline, rest = (rest + block).rpartition(b"\n")
+        yield WIDE_GAP.sub(b"\t", MARGIN.sub(b"", lines + newline))
+    yield WIDE_GAP.sub(b"\t", MARGIN.sub(b"", rest))

@@ -108,7 +108,8 @@ def _open_archive(file: IO[bytes], options: ReadOptions, stack: ExitStack) -> Pa
     names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", n)]
     if len(names) != 1:
         raise BadInput(
-            f"the archive holds {counted(len(names), 'file')}, not one table: {listing(map(repr, names), 4)}.",
+            f"the archive holds {counted(len(names), 'file')}, not one table: "
+            f"{listing(map(repr, names), 4)}.",
             "Unpack it and name the file to read. Save a spreadsheet as .xlsx or CSV.",
         )
     return open_part(Stream(stack.enter_context(archive.open(names[0]))), options, stack)

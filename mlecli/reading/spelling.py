@@ -130,7 +130,7 @@ class Locale:
         """Give a column the mark that its own cells leave open, unless that would be a guess."""
         mark = self.given or spelling.mark
         if mark is None and spelling.kind is Kind.TEXT:
-            mark = "," if self.sep == ";" else self.usual
+            mark = "," if self.sep == ";" and not self.proved else self.usual
         elif mark is None and self.proved:
             mark = (
                 self.usual

@@ -87,7 +87,8 @@ def keep(chunks: Iterable[Chunk], budget: int | None) -> Sequence[Chunk]:
             disk.append(chunk)
     except OSError as error:
         raise BadInput(
-            f"the rows outgrew the memory budget, and cannot be written to the temporary folder: {error.strerror}.",
+            f"the rows outgrew the memory budget, and cannot be written to the temporary "
+            f"folder: {error.strerror}.",
             "Set TMPDIR to a folder with room for 8 bytes a cell, or raise --memory.",
         ) from None
     return disk
