@@ -60,6 +60,8 @@ def numeral(cell: str) -> Numeral | None:
         if unicodedata.category(cell[-1]) == "No" and not cell[-2:-1].isalpha():
             return None  # A footnote mark or a fraction, which NFKC would turn into digits.
         cell = unicodedata.normalize("NFKC", cell).translate(TYPOGRAPHY)
+    if cell.startswith(("'", '="')):  # A spreadsheet's ways to store a number as text.
+        cell = cell.strip("'=\"")
     bracketed = cell.startswith("(") and cell.endswith(")")
     parts = DRESSED.fullmatch(cell[1:-1] if bracketed else cell)
     if parts is None or (parts["before"] and parts["after"]):

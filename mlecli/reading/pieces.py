@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlecli.errors import BadInput
+from mlecli.reading.labels import clean
 
 PIECE_BYTES = 4 << 20
 HEAD_BYTES = 256 << 10
@@ -26,6 +27,24 @@ BOM = b"\xef\xbb\xbf"
 class Row(NamedTuple):
     line: int
     cells: list[str]
+
+
+def filled(cells: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(clean, cells)))
+
+
+def is_blank(cells: Sequence[str]) -> bool:
+    return not any(map(clean, cells))
+
+
+def extent(cells: Sequence[str]) -> int:
+    """How many cells there are up to the last filled one."""
+    return next((j + 1 for j in reversed(range(len(cells))) if clean(cells[j])), 0)
+
+
+def excerpt(cells: Sequence[str], sep: str) -> str:
+    text = sep.join(cells[: extent(cells)]).strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 @dataclass(frozen=True)

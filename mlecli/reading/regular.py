@@ -15,7 +15,7 @@ from mlecli.arrays import Floats, Mask
 from mlecli.reading.batch import Batch, Cells, Request, csv_record
 from mlecli.reading.layout import Layout
 from mlecli.reading.numerals import numeral
-from mlecli.reading.pieces import BOM, Piece, Row, after_lines
+from mlecli.reading.pieces import Piece, Row, after_lines
 from mlecli.reading.rows import screen
 
 WIDEST_BYTES = 64
@@ -59,15 +59,15 @@ class RegularParser:
         # Freeing one large block makes glibc keep the parser's buffers from piece to piece,
         # where it would hand each back to the system and fault it in again.
         np.empty(30 << 20, np.uint8)
-        self.blank_line = re.compile(rf'\n[ \t\0\x1a"{sep}]*+[\r\n]'.encode())
+        self.blank_line = re.compile(rf'\n[ \t\0\x1a\xc2\xa0"{sep}]*+\n'.encode())
 
     def parse(self, piece: Piece) -> Batch | None:
         """The piece as a batch, or `None` if some line in it needs a closer look."""
         data = piece.data
-        if not data.isascii():
-            piece.text()
+        if not data.isascii() and "\ufeff" in piece.text():
+            return None
         first = next(Piece(data[: after_lines(data, 1)], 0).rows(self.layout.sep), None)
-        if first is None or len(first.cells) != self.fields or data.startswith(BOM):
+        if first is None or len(first.cells) != self.fields:
             return None
         rows = piece.line_ends + (not data.endswith((b"\n", b"\r")))
         numbers = np.empty((self.request.height, rows))
@@ -122,7 +122,7 @@ class RegularParser:
         rows, sep = numbers.shape[1], self.layout.sep
         if sep == " " or 10 * len(types) > self.fields:
             return None
-        octets = np.frombuffer(data.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n", np.uint8)
+        octets = np.frombuffer(_with_feeds(data), np.uint8)
         ends = np.flatnonzero(self._separators(octets) | (octets == ord("\n")))
         if (
             len(ends) != rows * self.fields
@@ -158,7 +158,7 @@ class RegularParser:
             separators = np.count_nonzero(self._separators(np.frombuffer(data, np.uint8)))
             if self.layout.sep == " " or separators != numbers.shape[1] * (self.fields - 1):
                 return False
-            if self.blank_line.search(b"\n" + data.removesuffix(b"\n") + b"\n"):
+            if self.blank_line.search(b"\n" + _with_feeds(data)):
                 return False
         # A repeated header would have spoilt a column of numbers, if there is one with a name.
         suspect = gaps or untidy or not self.named
@@ -175,10 +175,14 @@ class RegularParser:
         plain = sep == "," or (sep != " " and b"," not in data and b'"' not in data)
         if not plain or self.fields > self.width or f"{sep} ".encode() in data:
             return [csv_record(row.cells) for row in screen(piece.rows(sep), self.layout)[0]]
-        text = piece.text().replace(sep, ",")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return text.removesuffix("\n").split("\n")
+        return _with_feeds(data).decode().replace(sep, ",").split("\n")[:-1]
+
+
+def _with_feeds(data: bytes) -> bytes:
+    """`data` with a line feed, and nothing else, at the end of every line."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data if data.endswith(b"\n") else data + b"\n"
 
 
 def _text_type(sample: Sequence[str]) -> Any:
@@ -203,9 +207,9 @@ def _plain(column: NDArray[Any], only_whole: bool) -> bool:
 def _empty(text: NDArray[Any]) -> Mask:
     """The cells that may be empty."""
     if text.dtype.kind == "S":
-        return text.view(np.uint8)[:: text.dtype.itemsize] <= ord(" ")
-    gaps: Mask = pd.isna(text) | (text == "") | (text == " ")
-    return gaps
+        first = text.view(np.uint8)[:: text.dtype.itemsize]
+        return np.asarray((first <= ord(" ")) | (first == "\xa0".encode()[0]))
+    return np.array([not isinstance(cell, str) or not cell.strip(" \t\0\xa0") for cell in text])
 
 
 def _cells(text: NDArray[Any]) -> Cells:

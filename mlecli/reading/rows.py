@@ -6,16 +6,25 @@ from collections.abc import Iterable, Sequence, Set
 from mlecli.errors import BadInput, counted
 from mlecli.reading.batch import Oddity
 from mlecli.reading.labels import clean
-from mlecli.reading.layout import Layout, excerpt, extent, filled, is_blank
-from mlecli.reading.pieces import Piece, Row, tail_start, unclosed_quote
+from mlecli.reading.layout import Layout
+from mlecli.reading.pieces import (
+    Piece,
+    Row,
+    excerpt,
+    extent,
+    filled,
+    is_blank,
+    tail_start,
+    unclosed_quote,
+)
 from mlecli.reading.separator import is_value
 
 TOTAL = re.compile(
-    r"(?:grand |sub-? ?|overall |column )?(?:totals?|totale|totaal|totalt|sums?|summe|gesamt|suma)"
+    r"(?:grand |sub-? ?|overall |column )?(?:total[est]?|totaal|sum[as]?|summe|gesamt|mean)"
     r"(?: general| général| \(.*\))?:?|gesamtergebnis|合计|合計|итого",
     re.IGNORECASE,
 )
-SUMMARY = re.compile(r"(?:mean|average|avg|median|min|max|count|sd|stdev|std):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(?:average|avg|median|min|max|count|sd|stdev|std):?", re.IGNORECASE)
 FOOTNOTE = re.compile(r"(?:sources?|notes?) ?:|```|\(\d+ rows?\b|# ", re.IGNORECASE)
 
 
@@ -99,11 +108,12 @@ def _is_footnote(
     cells: Sequence[str], above: Sequence[Sequence[str]], apart: bool, width: int
 ) -> bool:
     first = clean(cells[0])
-    if not above or is_value(first) or any(clean(other[0]) == first for other in above):
+    if not above or any(clean(other[0]) == first for other in above):
         return False
     if FOOTNOTE.match(first):
         return len(cells) != width or extent(cells) == 1
-    return width > 1 and extent(cells) == 1 and len(first) > 4 and (apart or len(cells) == 1)
+    alone = width > 1 and extent(cells) == 1 and len(first) > 4 and not is_value(first)
+    return alone and (apart or len(cells) == 1)
 
 
 def _is_total(
@@ -111,15 +121,23 @@ def _is_total(
 ) -> bool:
     """One word such as `Total`, new to its column, among numbers.
 
-    `Average` is an ordinary label too, so it counts only beside a total or in place of a number.
+    `Average` is an ordinary label too, so in a short table it counts only beside a total or in
+    place of a number.
     """
     present = {j: c for j, c in enumerate(map(clean, cells)) if c.lower() not in missing}
     words = {j: c for j, c in present.items() if not is_value(c) and any(map(str.isalpha, c))}
-    if len(above) < 2 or len(set(words.values())) != 1 or len(words) == len(present):
+    if (
+        len(above) < 2
+        or len({word.lower() for word in words.values()} - {"all"}) != 1
+        or len(words) == len(present)
+    ):
         return False
     j, word = next(iter(words.items()))
     column = [clean(other[j]) for other in above if j < len(other)]
     if word in column:
         return False
     numeric = all(map(is_value, filter(None, column[:20])))
-    return bool(TOTAL.fullmatch(word) or (SUMMARY.fullmatch(word) and (totalled or numeric)))
+    return bool(
+        TOTAL.fullmatch(word)
+        or (SUMMARY.fullmatch(word) and (totalled or numeric or len(above) >= 20))
+    )

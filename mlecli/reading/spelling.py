@@ -93,8 +93,10 @@ def _unit(numbers: Mapping[str, Numeral], counts: Counter[str], numeric: bool) -
         if is_currency(unit):
             return unit
         if unit and 2 * count > sum(counts[cell] for cell in list(counts)[:EVIDENCE]):
-            values = [number for number in numbers.values() if number.unit == unit]
-            varied = len(values) > MANY or (len(values) > 2 and 2 * len(values) > count)
+            cells = [cell for cell, number in numbers.items() if number.unit == unit]
+            varied = len(cells) > MANY or (
+                len(cells) > max(2, count / 2) and not cells[0].isalnum()
+            )
             if numeric or unit == "%" or varied:
                 return unit
     return ""

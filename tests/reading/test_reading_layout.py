@@ -1,0 +1,166 @@
+import pytest
+from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values, with_line
+
+from mlecli.reading import ReadOptions, read
+
+CLEAN = text(HEADER, *LINES)
+TOTALS = ",".join(str(sum(HOUSES[name])) for name in ("area", "rooms", "price"))
+
+
+def each_line(change):
+    return text(*(change(line) for line in (HEADER, *LINES)))
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": each_line(lambda line: "".join(f"{cell:>9}" for cell in line.split(","))),
+    "excel": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "quoted after spaces": each_line(lambda line: '"' + line.replace(",", '", "') + '"'),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators in rows": text(HEADER, *(line + "," for line in LINES)),
+    "empty row": with_line(45, ",,,"),
+    "row of spaces": with_line(45, " , , , "),
+    "blank line": with_line(45, ""),
+    "empty rows below": CLEAN + ",,,\n" * 50,
+    "commented header": "# " + CLEAN,
+}
+NOTED = {
+    "title": ("Sales,,,\n,,,\n" + CLEAN, "line 1 skipped above the header: 'Sales'"),
+    "comments": ("# a, b\n# c\n" + CLEAN, "lines 1 to 2 skipped"),
+    "details": ("Made by,Ana\nRows,80\n\n" + CLEAN, "lines 1 to 2 skipped"),
+    "groups": (",Size,Size,Money\n" + CLEAN, "line 1 skipped"),
+    "units": (with_line(2, ",m2,count,EUR"), "line 2 skipped below the header"),
+    "rule": (with_line(2, "----,----,----,----"), "line 2 skipped below the header"),
+    "repeated header": (with_line(45, "\ufeff" + HEADER), "line 45 skipped as a repeat"),
+    "comment in the rows": (with_line(45, "# later"), "line 45 skipped as a comment"),
+    "totals": (f"{CLEAN}Total,{TOTALS}\n", "line 82 skipped as totals"),
+    "totals and mean": (f"{CLEAN}\nSum,1,NA,2\nAverage,1,2,3\n,,,\n", "line 84 skipped as totals"),
+    "footnote": (f"{CLEAN}\nSource: survey, 2024\n", "line 83 skipped as a footnote"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_the_same_table_however_it_is_saved(save, form):
+    table = read(save(SAME[form]))
+    assert (sound(table), table.notes) == (HOUSES, ())
+
+
+@pytest.mark.parametrize("form", NOTED)
+def test_what_is_skipped_gets_a_note(save, form):
+    content, note = NOTED[form]
+    table = read(save(content))
+    assert sound(table) == HOUSES
+    assert note in "\n".join(table.notes)
+
+
+def test_totals_without_a_label_are_a_fault(save):
+    area = read(save(f"{CLEAN},{TOTALS}\n")).columns[1]
+    assert "line 82 holds the totals" in str(area.fault)
+
+
+@pytest.mark.parametrize("last", ["Porto,50.5,2,900", "Faro,5000,200,90000"])
+def test_an_ordinary_last_row_is_kept(save, last):
+    assert len(sound(read(save(CLEAN + last)))["town"]) == 81
+
+
+def test_a_level_called_total_is_kept_with_a_note(save):
+    table = read(save(text(HEADER, *LINES, *["Total,1,2,3"] * 30)))
+    assert table.rows == 110
+    assert "'town' has the label 'Total'" in table.notes[0]
+
+
+@pytest.mark.parametrize("header", ['"",' + HEADER, HEADER])
+def test_row_labels(save, header):
+    table = read(save(text(header, *(f'"{i}",{line}' for i, line in enumerate(LINES)))))
+    assert [column.unnamed for column in table.columns] == [True, False, False, False, False]
+    assert sound(table) == {"V1": list(range(80)), **HOUSES}
+
+
+def test_a_short_row_is_padded(save):
+    table = read(save(with_line(50, "Faro,3.5")))
+    assert [cells[48] for cells in sound(table).values()] == ["Faro", 3.5, None, None]
+    assert table.notes == ("line 50 short of fields, which are taken as missing",)
+
+
+def test_a_row_of_missing_values_is_a_row(save):
+    assert [c.missing for c in read(save(with_line(2, "NA,NA,NA,NA"))).columns] == [1] * 4
+
+
+@pytest.mark.parametrize("line", range(40, 52))
+def test_a_long_row_is_refused_wherever_a_piece_starts(save, line):
+    assert f"line {line} has 5 fields" in refusal(save(with_line(line, "Faro,81,5,3,1744")))
+
+
+def test_a_gap_between_aligned_cells_is_refused(save):
+    assert "line 50 has 3 fields" in refusal(save(with_line(50, "Faro,2,3").replace(",", "  ")))
+
+
+def test_aligned_cells_may_hold_single_spaces(save):
+    content = CLEAN.replace(",", "   ").replace("Faro", "Vila Real")
+    assert sound(read(save(content)))["town"][:3] == ["Évora", "Vila Real", "Braga"]
+
+
+def test_quoted_line_breaks_and_stray_quotes_keep_lines_true(save):
+    rows = ['"two\n""lines"", here",1', '5" nail,2', '"",3'] * 30
+    table = read(save(text("item,n", *rows)))
+    assert sound(table)["item"] == ['two "lines", here', '5" nail', None] * 30
+    assert table.locate(89) == "line 121"
+
+
+@pytest.mark.parametrize("closed_later", ["", 'Faro",1,2,3\n'])
+def test_a_quote_may_not_swallow_rows(save, closed_later):
+    content = with_line(50, '"Faro,1,2,3') + closed_later
+    assert "quote opened on line 50" in refusal(save(content))
+
+
+@pytest.mark.parametrize("lines", [LINES, ["1.5,2", "2.5,3", "0,1"], list("HTTHHTHT")])
+def test_a_first_row_of_data_is_not_taken_for_names(save, lines):
+    assert "--no-header" in refusal(save(text(*lines)))
+    table = read(save(text(*lines)), ReadOptions(header=False))
+    assert (table.rows, table.columns[0].name, table.columns[0].unnamed) == (
+        len(lines),
+        "V1",
+        False,
+    )
+
+
+@pytest.mark.parametrize("header", ["town,1990,2000,2010", "town,400,410,y", "town,1,2,3"])
+def test_numbers_can_be_names(save, header):
+    assert list(sound(read(save(text(header, *LINES))))) == header.split(",")
+
+
+def test_a_slip_in_the_first_row_is_not_a_units_row(save):
+    table = read(save(text("town,y", "Faro,unknown", "Faro,1", "Braga,2", "Faro,4")))
+    assert "'unknown' on line 2" in str(table.columns[1].fault)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,5", "2,25", "3,5"], [1.5, 2.25, 3.5]),
+        (["12 kg", "13 kg", "14 kg"], [12, 13, 14]),
+        (["Vila Real", "Porto Santo", "Faro"], ["Vila Real", "Porto Santo", "Faro"]),
+    ],
+)
+def test_one_column_is_not_split(save, cells, expected):
+    assert values(read(save(text("x", *cells)))) == {"x": expected}
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("", "empty"),
+        ("\n \n", "empty"),
+        (HEADER, "no rows"),
+        ("a,b, a\n1,2,3\n", "columns 1 and 3 have the same name, 'a'"),
+    ],
+)
+def test_no_table(save, content, says):
+    assert says in refusal(save(content))
