@@ -1,5 +1,7 @@
 """The two ways a call can fail. Each says what is wrong, where, and what to do about it."""
 
+import os
+import shlex
 from collections.abc import Iterable
 
 
@@ -40,3 +42,17 @@ def listing(items: Iterable[str], most: int = 8) -> str:
 def counted(number: float, noun: str) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{number:,.12g} {noun}{'' if number == 1 else 's'}"
+
+
+def shell_word(text: str) -> str:
+    """`text` as one word of a suggested command. Control characters stay visible and harmless."""
+    if text.isprintable():
+        return shlex.quote(text)
+    return (
+        "$'"
+        + "".join(
+            f"\\x{byte:02x}" if not 32 <= byte < 127 or byte in b"'\\" else chr(byte)
+            for byte in os.fsencode(text)
+        )
+        + "'"
+    )

@@ -1,15 +1,16 @@
 """The machine's cores and memory, and how work is spread over them."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mlecli.errors import BadInput
 
@@ -53,6 +54,20 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     finally:
         for future in running:
             future.cancel()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy's and SciPy's BLAS pools fight each other and ours, so they get one thread each."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+        return nullcontext()
+    return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+
+@cache
+def _controller(with_scipy: bool) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

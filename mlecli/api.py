@@ -1,0 +1,209 @@
+"""The library's front: each command is one of these calls, and each result is one of these."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+import numpy as np
+
+from mlecli import files
+from mlecli.data import design, roles
+from mlecli.errors import BadInput
+from mlecli.machine import one_blas_thread
+from mlecli.model import comparing, inspecting, scoring, storage
+from mlecli.model.fitted import Fitted
+from mlecli.model.fitting import Fit
+from mlecli.model.predicting import Prediction
+from mlecli.options import (
+    ColumnKeywords,
+    CompareKeywords,
+    FitKeywords,
+    Names,
+    Options,
+    ReadKeywords,
+)
+from mlecli.reading import ReadOptions, Source
+from mlecli.report import records
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from mlecli.model.diagnostics import Diagnostics
+
+T = TypeVar("T")
+
+
+def _frame(rows: records.Records) -> "DataFrame":
+    from pandas import DataFrame
+
+    return DataFrame(rows)
+
+
+def _as(kind: type[T], result: Any, **more: Any) -> T:
+    return kind(**{member.name: getattr(result, member.name) for member in fields(result)}, **more)
+
+
+@dataclass(frozen=True, repr=False)
+class Score(scoring.Scored):
+    """A model's performance on new rows."""
+
+    @property
+    def summary(self) -> "DataFrame":
+        return _frame(records.score_rows(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlecli score --format json` prints."""
+        return records.score_document(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(comparing.Compared):
+    """Candidate models, the best first."""
+
+    @property
+    def models(self) -> "DataFrame":
+        return _frame(records.candidate_rows(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlecli compare --format json` prints, apart from the command."""
+        return records.comparison_document(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection(inspecting.Inspected):
+    """How each column is read, and the part that it would play."""
+
+    @property
+    def table(self) -> "DataFrame":
+        return _frame(records.column_rows(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlecli inspect --format json` prints."""
+        return records.inspection_document(self)
+
+
+@dataclass(frozen=True)
+class Model(Fitted):
+    """A certified fit. `print` it for the report."""
+
+    diagnostics: "Diagnostics | None" = field(default=None, compare=False)
+    inputs: frozenset[files.Identity] = field(default=frozenset(), compare=False)
+
+    @property
+    def coefficients(self) -> "DataFrame":
+        """One row for each term."""
+        frame = _frame(records.term_rows(self))
+        figures = frame.columns.difference(["term", "class", "status"])
+        return frame.astype(dict.fromkeys(figures, "float64"))
+
+    @property
+    def summary(self) -> "DataFrame":
+        """One row for the whole model."""
+        return _frame([records.model_row(self)])
+
+    @property
+    def tests(self) -> "DataFrame":
+        """One row for the test of all features together, and one for each under `test_terms`."""
+        return _frame(records.test_rows(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mlecli fit --format json` prints."""
+        return records.fit_document(self)
+
+    def __repr__(self) -> str:
+        from mlecli.report import layout, screen
+
+        return layout.as_text(screen.fit_report(self))
+
+    def explain(self) -> str:
+        """The derivation of the loss and the penalty, in this fit's own numbers."""
+        from mlecli.report import explain, layout
+
+        return layout.as_text(explain.derivation(self))
+
+    def predict(
+        self,
+        data: Source,
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        **reading: Unpack[ReadKeywords],
+    ) -> "DataFrame":
+        """One row for each row of `data`. Rows that cannot be predicted are empty, with a warning."""
+        from pandas import DataFrame
+
+        with one_blas_thread():
+            prediction = Prediction(self, data, ReadOptions(**reading), level if interval else None)
+            parts = list(prediction)
+        columns: list[Any] = list(np.hstack([part.numbers for part in parts]))
+        if self.recipe.classes:
+            labels = np.array([*self.recipe.classes, None], dtype=object)
+            columns.insert(0, labels[np.hstack([part.labels for part in parts])])  # type: ignore[list-item]
+        for note in prediction.notes:
+            warnings.warn(note, stacklevel=2)
+        index = data.index if isinstance(data, DataFrame) else None
+        return DataFrame(dict(zip(prediction.names, columns, strict=True)), index=index)
+
+    def score(self, data: Source, **reading: Unpack[ReadKeywords]) -> Score:
+        with one_blas_thread():
+            return _as(Score, scoring.score(self, data, ReadOptions(**reading)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as JSON: whole or not at all, and never over the data it was fitted to."""
+        files.check_destination(Path(path), self.inputs)
+        storage.save(self, Path(path))
+
+    def plot(self, path: str | PathLike[str]) -> None:
+        """Draw one page, as PNG, SVG or PDF. The fit must have had `diagnostics=True`."""
+        from mlecli.report import plot
+
+        if self.diagnostics is None:
+            raise BadInput("A plot needs figures from the rows.", "Fit with diagnostics=True.")
+        files.check_destination(Path(path), self.inputs)
+        plot.draw(self, self.diagnostics, Path(path))
+
+
+def fit(data: Source, *, noise: str | None = None, **keywords: Unpack[FitKeywords]) -> Model:
+    """Fit a likelihood, and perhaps a prior, to a DataFrame, a path or several paths.
+
+    The keywords are the options of `mlecli fit`. Raises `BadInput` where the command exits with 2,
+    and `NoEstimate` where it exits with 3.
+    """
+    options = Options.of(noise, keywords)
+    with one_blas_thread():
+        table = roles.read_table(data, options)
+        result = Fit.of(design.build(design.survey(table, options), options), options)
+        diagnostics = None
+        if options.inference.diagnostics:
+            from mlecli.model.diagnostics import diagnose
+
+            diagnostics = diagnose(result)
+        frozen = result.frozen(table.rows)
+    return _as(Model, frozen, diagnostics=diagnostics, inputs=files.identities(data))
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a saved model."""
+    return _as(Model, storage.load(Path(path)))
+
+
+def compare(
+    data: Source,
+    *,
+    noise: Names | None = None,
+    prior: Names | None = None,
+    **keywords: Unpack[CompareKeywords],
+) -> Comparison:
+    """Rank the named noise models and priors, or all that suit, by held-out log-likelihood."""
+    # Each candidate replaces this prior with its own.
+    given: Mapping[str, Any] = {**keywords, "prior": "gaussian"}
+    with one_blas_thread():
+        return _as(Comparison, comparing.compare(data, noise, prior, Options.of(None, given)))
+
+
+def inspect(data: Source, **keywords: Unpack[ColumnKeywords]) -> Inspection:
+    """Say how `fit` would read and use each column."""
+    return _as(Inspection, inspecting.inspect(data, Options.of(None, keywords)))

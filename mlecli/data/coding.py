@@ -1,0 +1,168 @@
+"""From labels to numbers: the target's classes, and which levels of a text column get a term."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from mlecli.data.census import MOST_CLASSES, Census, UsedRows
+from mlecli.data.recipe import Factor, Feature, Recipe
+from mlecli.errors import BadInput, NoEstimate, listing
+from mlecli.likelihoods import LIKELIHOODS, Likelihood
+from mlecli.options import ColumnOptions
+from mlecli.reading import Kind, clean_label, find, number_label
+
+MOST_LEVELS = 20_000
+
+
+def default_noise(census: Census, recipe: Recipe) -> str:
+    if recipe.trials is not None:
+        return next(name for name, likelihood in LIKELIHOODS.items() if likelihood.has_trials)
+    if len(census.labels) == 2:
+        return "bernoulli"
+    return "categorical" if recipe.target.name in census.levels else "gaussian"
+
+
+def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
+    """The level that each --reference puts first, by column."""
+    given = options.reference
+    if isinstance(given, Mapping):
+        return {names[find(name, names)]: str(level) for name, level in given.items()}
+    pairs = {}
+    for item in [given] if isinstance(given, str) else given:
+        several = all("=" in part for part in item.split(","))
+        for pair in item.split(",") if several else [item]:
+            name, equals, level = pair.partition("=")
+            if not equals:
+                raise BadInput(f"--reference takes column=level, not {pair!r}.")
+            pairs[names[find(name, names)]] = level
+    return pairs
+
+
+def _match(option: str, given: str, name: str, levels: Sequence[str]) -> str:
+    spellings = [clean_label(str(given))]
+    with suppress(ValueError):
+        spellings.append(number_label(float(given)))
+    exact = [level for level in levels if level in spellings]
+    close = exact or [level for level in levels if level.casefold() == spellings[0].casefold()]
+    if len(close) != 1:
+        raise BadInput(
+            f"{option}: no row that is used has {given!r} in column {name!r}.",
+            f"It holds {listing(map(repr, levels))}.",
+        )
+    return close[0]
+
+
+def _ordered(name: str, levels: Sequence[str], first: Mapping[str, str]) -> tuple[str, ...]:
+    if name not in first:
+        return tuple(levels)
+    chosen = _match("--reference", first[name], name, levels)
+    return (chosen, *(level for level in levels if level != chosen))
+
+
+def code_target(used: UsedRows, census: Census, noise: str, options: ColumnOptions) -> Likelihood:
+    kind, name, labels = LIKELIHOODS[noise], used.recipe.target.name, list(census.labels)
+    if kind.has_trials != (used.recipe.trials is not None):
+        raise BadInput(
+            f"{noise} noise {'needs' if kind.has_trials else 'does not take'} --trials.",
+            "--noise binomial --trials COL fits successes out of the trials in COL.",
+        )
+    if options.positive is not None and kind.class_count != 2:
+        raise BadInput(f"--positive picks one of two labels, so it does not suit {noise} noise.")
+    if not kind.labelled:
+        if name in census.levels:
+            raise BadInput(
+                f"{noise} noise needs numbers, but {name!r} holds {listing(map(repr, labels), 3)}.",
+                f"Use --noise {default_noise(census, used.recipe)}, or another --target.",
+            )
+        return kind()
+    _check_classes(used, census, kind)
+    classes = _ordered(name, labels, references(options, list(used.columns)))
+    if options.positive is not None:
+        positive = _match("--positive", options.positive, name, classes)
+        classes = tuple(sorted(classes, key=lambda label: label == positive))
+    likelihood = kind(classes)
+    if likelihood.outputs > 1 and used.recipe.offset is not None:
+        raise BadInput(f"--offset would move every class alike, so it does not suit {noise} noise.")
+    return likelihood
+
+
+def _check_classes(used: UsedRows, census: Census, kind: type[Likelihood]) -> None:
+    name, counts = used.recipe.target.name, census.labels
+    if len(counts) == 1:
+        raise NoEstimate(
+            f"The target {name!r} has a single class: every row used is {next(iter(counts))!r}.",
+            "Add rows of another class, or choose another --target.",
+        )
+    if name not in used.columns:
+        raise BadInput(f"{kind.name} noise needs a column of labels, not {name!r}.")
+    column = used.columns[name]
+    if kind.class_count is not None and len(counts) > kind.class_count:
+        common = sorted(counts, key=lambda label: -counts[label])[: kind.class_count]
+        if column.kind is Kind.TEXT:
+            known = [float(column.levels.index(label)) for label in common]
+        else:
+            known = [float(label) for label in common]
+        used.refuse(
+            name,
+            lambda chunk: (
+                ~np.isin(
+                    (chunk.codes if column.kind is Kind.TEXT else chunk.numbers)[column.slot], known
+                )
+            ),
+            f"{kind.name} noise takes two labels, here {listing(map(repr, common))}",
+            "Mend the value, or use --noise categorical for more labels, --noise binomial with "
+            "--trials for counts of successes, or --noise gaussian for measurements.",
+        )
+    sparse = len(counts) > max(20, census.rows / 2) and used.recipe.weights is None
+    if len(counts) > MOST_CLASSES or sparse:
+        count = f"over {MOST_CLASSES}" if len(counts) > MOST_CLASSES else str(len(counts))
+        raise BadInput(
+            f"The target {name!r} has {count} different values in {census.rows:,} rows: "
+            "too many classes.",
+            "For a measurement use --noise gaussian. Otherwise merge rare classes, "
+            "or choose another --target.",
+        )
+
+
+def code_features(
+    recipe: Recipe, census: Census, first: Mapping[str, str], prior: bool
+) -> tuple[Feature, ...]:
+    """Give each factor its levels, and say whether its first level goes without an indicator.
+
+    With no prior it does wherever the model already holds the feature without that factor; for a
+    column alone, that is the intercept. A prior treats all levels alike, so none is left out,
+    except that a column of two levels is one indicator.
+    """
+    for name in first.keys() - recipe.factors.keys() - {recipe.classes and recipe.target.name}:
+        raise BadInput(
+            f"--reference needs a text feature or a target of labels, and {name!r} is neither.",
+            "To treat its numbers as labels, name it in --categorical.",
+        )
+    if not recipe.factors:
+        return recipe.features
+    levels = {name: _ordered(name, census.levels[name], first) for name in recipe.factors}
+    present: set[frozenset[str]] = {frozenset()} if recipe.intercept else set()
+    coded = []
+    for feature in recipe.features:
+        names = frozenset(part.name for part in feature.parts)
+        parts = list(feature.parts)
+        for place, part in enumerate(parts):
+            if isinstance(part, Factor):
+                margin = names - {part.name}
+                reduced = margin in present
+                if prior:
+                    reduced &= len(parts) == 1 and len(levels[part.name]) <= 2
+                if not reduced:
+                    present.add(margin)
+                parts[place] = Factor(part.name, levels[part.name], reduced)
+        present.add(names)
+        coded.append(feature := replace(feature, parts=tuple(parts)))
+        if feature.width > MOST_LEVELS:
+            raise BadInput(
+                f"{feature.name!r} would need {feature.width:,} coefficients, one for each level; "
+                f"the limit is {MOST_LEVELS:,}.",
+                "Leave it out with --drop, or merge its rare levels.",
+            )
+    return tuple(coded)

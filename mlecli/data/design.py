@@ -1,0 +1,146 @@
+"""From a table and the options to the rows of a fit, checked, coded, shifted and scaled."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Mask
+from mlecli.data import checks, coding, roles
+from mlecli.data.census import Census, UsedRows, take_census
+from mlecli.data.encoder import Encoder, Gaps, Scaling
+from mlecli.data.moments import Moments, Totals, measure
+from mlecli.data.recipe import Recipe
+from mlecli.data.rows import Block, Rows, Shape
+from mlecli.errors import listing
+from mlecli.likelihoods import LIKELIHOODS, Additive, Likelihood
+from mlecli.machine import reserve
+from mlecli.options import Options
+from mlecli.reading import Chunk, Table
+
+ROUNDING = 16 * float(np.finfo(np.float64).eps)
+"""The relative error of a value that was written out with 15 digits and read back."""
+
+
+@dataclass(frozen=True)
+class Design:
+    recipe: Recipe
+    likelihood: Likelihood
+    scaling: Scaling
+    rows: Rows
+    intercept_rows: Rows
+    """The same rows, with an intercept and no features."""
+    totals: Totals
+    spread: Floats
+    """What standardising divides each column by: 1 for indicators that stay 0/1."""
+    size: Floats
+    """Each column's root mean square, which sets its rounding error."""
+    target_spread: float
+    target_size: float
+    clusters: int
+    notes: tuple[str, ...]
+
+    @property
+    def constant(self) -> Mask:
+        return np.asarray(self.spread <= ROUNDING * self.size)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is known of a table before a noise model and a prior are chosen."""
+
+    used: UsedRows
+    census: Census
+    notes: tuple[str, ...]
+
+    @property
+    def default_noise(self) -> str:
+        return coding.default_noise(self.census, self.used.recipe)
+
+
+def survey(table: Table, options: Options) -> Survey:
+    assigned = roles.assign(table, options.columns)
+    used = UsedRows(table, assigned.recipe)
+    roles.check_usable(used.recipe, used.columns)
+    census = take_census(used, options.noise is not None and LIKELIHOODS[options.noise].labelled)
+    if options.columns.formula is not None:
+        from mlecli.data import transforms
+
+        used = UsedRows(table, transforms.learn(used))
+    reasons: dict[str, list[str]] = {}
+    for name, reason in assigned.left_out.items():
+        reasons.setdefault(reason, []).append(name)
+    left_out = [f"{listing(names)} left out: {reason}" for reason, names in reasons.items()]
+    read = [note for name in used.recipe.columns for note in used.columns[name].notes]
+    return Survey(used, census, (*table.notes, *read, *left_out, *census.notes))
+
+
+def build(found: Survey, options: Options) -> Design:
+    used, census = found.used, found.census
+    noise = options.noise or found.default_noise
+    likelihood = coding.code_target(used, census, noise, options.columns)
+    recipe = replace(used.recipe, classes=likelihood.classes)
+    first = coding.references(options.columns, list(used.columns))
+    features = coding.code_features(recipe, census, first, options.prior.prior is not None)
+    recipe = replace(recipe, features=features)
+    encoder = Encoder(recipe, used.columns)
+    raw = _rows(found, encoder, census.rows)
+    moments, totals = measure(raw, likelihood)
+    checks.check_values(used, encoder, likelihood, moments, totals)
+    scaling = _scaling(encoder, likelihood, moments)
+    spread, size = np.ones(recipe.width), np.zeros(recipe.width)
+    spread[encoder.at], size[encoder.at] = moments.spread[:-2], moments.size[:-2]
+    bare = replace(recipe, features=(), intercept=True)
+    single = [f.name for f in features if not f.width]
+    return Design(
+        recipe,
+        likelihood,
+        scaling,
+        _rows(found, Encoder(recipe, used.columns, scaling), totals.n),
+        _rows(found, Encoder(bare, used.columns, _for_intercept(scaling)), totals.n),
+        totals,
+        spread,
+        size,
+        float(moments.spread[-2]),
+        float(moments.size[-2]),
+        0 if recipe.cluster is None else len(census.levels[recipe.cluster]),
+        found.notes + (f"{listing(single)} left out: a single level",) * bool(single),
+    )
+
+
+def _for_intercept(scaling: Scaling) -> Scaling:
+    return replace(scaling, shift=np.zeros(1), scale=np.ones(1))
+
+
+def _rows(found: Survey, encoder: Encoder, weight: float) -> Rows:
+    table = found.used.table
+    dense, factors = len(encoder.at), len(encoder.coded)
+    reserve(
+        6 * dense * table.rows / len(table.chunks),
+        f"Writing out {dense:,} columns",
+        "Use fewer features, or fewer levels in the formula's interactions.",
+    )
+    shape = Shape(found.census.rows, weight, encoder.recipe.width, dense, factors, table.budget)
+    return Rows(table.chunks, shape, (partial(_encode, found.used.gaps, encoder),))
+
+
+def _encode(gaps: Gaps, encoder: Encoder, chunk: Chunk) -> Block:
+    return encoder.block(*gaps.without(chunk))
+
+
+def _scaling(encoder: Encoder, likelihood: Likelihood, moments: Moments) -> Scaling:
+    recipe, at = encoder.recipe, encoder.at
+    shift, scale = np.zeros(recipe.width), np.ones(recipe.width)
+    if not recipe.intercept:
+        scale[at] = moments.size[:-2]
+        return Scaling(shift, _power_of_two(scale))
+    shift[at], scale[at] = moments.mean[:-2], moments.spread[:-2]
+    shift[0] = 0
+    # Shifting by a mean that one outlier has dragged away would cost the other rows their digits.
+    far = isinstance(likelihood, Additive) and abs(moments.mean[-2]) > 10 * moments.spread[-2]
+    target_shift = float(moments.mean[-2]) if far else 0.0
+    return Scaling(shift, _power_of_two(scale), target_shift, float(moments.mean[-1]))
+
+
+def _power_of_two(values: Floats) -> Floats:
+    return np.exp2(np.rint(np.log2(np.where(values > 0, values, 1.0))))

@@ -1,0 +1,183 @@
+"""From a chunk of a table to a block of a fit, by a recipe. Fitting and predicting share it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.matrix import Matrix
+from mlecli.data.recipe import Feature, Recipe
+from mlecli.data.rows import Block
+from mlecli.reading import Chunk, Column, Kind
+
+UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Columns are fitted as (x - shift) / scale. It serves the arithmetic and changes no result."""
+
+    shift: Floats
+    scale: Floats
+    """Powers of 2, so that dividing by them is exact."""
+    target_shift: float = 0.0
+    offset_shift: float = 0.0
+
+    def in_data_units(self, beta: Floats) -> Floats:
+        """For coefficients (..., width), or for changes to them: `lift` is not added."""
+        beta = beta / self.scale
+        beta[..., 0] -= beta @ self.shift  # Columns are shifted only beside an intercept.
+        return beta
+
+    @property
+    def lift(self) -> float:
+        """What the intercept gains when the target and the offset are put back."""
+        return self.target_shift - self.offset_shift
+
+
+class Gaps:
+    """Finds the rows that lack a value in any of some columns, or that weigh nothing."""
+
+    def __init__(self, columns: Iterable[Column], weights: Column | None = None) -> None:
+        holed = [column for column in columns if column.missing]
+        self.numbers = [column.slot for column in holed if column.kind is not Kind.TEXT]
+        self.codes = [column.slot for column in holed if column.kind is Kind.TEXT]
+        self.weights = None if weights is None else weights.slot
+
+    def complete(self, chunk: Chunk) -> Mask:
+        kept = ~np.isnan(chunk.numbers[self.numbers]).any(axis=0)
+        return np.asarray(kept & (chunk.codes[self.codes] >= 0).all(axis=0))
+
+    def used(self, chunk: Chunk) -> Ints:
+        kept = self.complete(chunk)
+        if self.weights is not None:
+            kept &= chunk.numbers[self.weights] != 0
+        return np.flatnonzero(kept)
+
+    def without(self, chunk: Chunk) -> tuple[Chunk, Ints]:
+        """The rows used, and their positions in the table."""
+        rows = self.used(chunk)
+        if len(rows) < len(chunk):
+            chunk = Chunk(chunk.start, chunk.numbers.take(rows, 1), chunk.codes.take(rows, 1))
+        return chunk, chunk.start + rows
+
+
+class Encoder:
+    """A recipe bound to the columns of one table."""
+
+    def __init__(
+        self, recipe: Recipe, columns: Mapping[str, Column], scaling: Scaling | None = None
+    ) -> None:
+        self.recipe, self.scaling = recipe, scaling
+        self.slots = {name: column.slot for name, column in columns.items()}
+        self.positions = {
+            name: _positions(columns[name].levels, factor.levels)
+            for name, factor in recipe.factors.items()
+        }
+        plain: dict[int, int] = {}
+        self.products: list[Feature] = []
+        self.coded: list[Feature] = []
+        self.levels: list[Ints] = []
+        at: list[int] = []
+        for feature, span in zip(recipe.features, recipe.spans, strict=True):
+            if feature.stays_codes:
+                self.coded.append(feature)
+                self.levels.append(np.array([*span, recipe.width]))
+            elif len(feature.parts) == 1 and (name := _plain_column(feature)) is not None:
+                plain[span.start] = self.slots[name]
+            else:
+                self.products.append(feature)
+                at += span
+        self.plain = _as_slice(list(plain.values()))
+        self.plain_count = len(plain)
+        self.at = np.array([0] * recipe.intercept + [*plain, *at], dtype=np.intp)
+        target = columns.get(recipe.target.name)
+        self.classes: Ints | None = None
+        if target is not None and target.kind is Kind.TEXT:
+            self.classes = _positions(target.levels, recipe.classes)
+
+    def numbers(self, chunk: Chunk, name: str) -> Floats:
+        return np.asarray(chunk.numbers[self.slots[name]])
+
+    def level_positions(self, chunk: Chunk, name: str) -> Ints:
+        """Where each row's label stands among the model's levels, or UNSEEN."""
+        return np.asarray(self.positions[name][chunk.codes[self.slots[name]]])
+
+    def matrix(self, chunk: Chunk) -> Matrix:
+        first = int(self.recipe.intercept)
+        dense = np.empty((len(self.at), len(chunk)))
+        dense[:first] = 1
+        end = first + self.plain_count
+        shift = np.zeros(len(self.at)) if self.scaling is None else self.scaling.shift[self.at]
+        np.subtract(chunk.numbers[self.plain], shift[first:end, None], out=dense[first:end])
+        for feature in self.products:
+            part = slice(end, end := end + feature.width)
+            dense[part] = self._cell(chunk, feature) == np.arange(feature.width)[:, None]
+            for number in feature.numbers:
+                dense[part] *= number.expression.evaluate(partial(self.numbers, chunk))
+            dense[part] -= shift[part, None]
+        if self.scaling is not None:
+            dense *= 1 / self.scaling.scale[self.at, None]
+        codes = np.empty((len(self.coded), len(chunk)), dtype=np.intp)
+        for row, feature in zip(codes, self.coded, strict=True):
+            row[:] = self._cell(chunk, feature)
+        return Matrix(self.recipe.width, dense, self.at, codes, tuple(self.levels))
+
+    def _cell(self, chunk: Chunk, feature: Feature) -> Ints:
+        """Which of the feature's indicators each row has; its width, if none."""
+        cell, none = np.zeros(len(chunk), dtype=np.intp), np.zeros(len(chunk), dtype=bool)
+        for factor in feature.factors:
+            level = self.level_positions(chunk, factor.name) - factor.reduced
+            cell = cell * (len(factor.levels) - factor.reduced) + level
+            none |= level < 0
+        cell[none] = feature.width
+        return cell
+
+    def offset(self, chunk: Chunk) -> Floats | None:
+        if self.recipe.offset is None:
+            return None
+        shift = 0.0 if self.scaling is None else self.scaling.offset_shift
+        return self.numbers(chunk, self.recipe.offset)[None] - shift
+
+    def target(self, chunk: Chunk) -> Floats:
+        """The number or the class's position, which is UNSEEN for a label that is not a class."""
+        recipe = self.recipe
+        if self.classes is not None:
+            return self.classes[chunk.codes[self.slots[recipe.target.name]]].astype(np.float64)
+        y = recipe.target.expression.evaluate(partial(self.numbers, chunk))
+        if recipe.classes:
+            values = np.array(recipe.classes, dtype=np.float64)
+            order = np.argsort(values)
+            return order[np.searchsorted(values[order], y)].astype(np.float64)
+        return y - (0.0 if self.scaling is None else self.scaling.target_shift)
+
+    def block(self, chunk: Chunk, index: Ints, x: Matrix | None = None) -> Block:
+        weights, trials, cluster = self.recipe.weights, self.recipe.trials, self.recipe.cluster
+        return Block(
+            self.matrix(chunk) if x is None else x,
+            self.target(chunk),
+            np.ones(len(chunk)) if weights is None else self.numbers(chunk, weights),
+            index,
+            None if trials is None else self.numbers(chunk, trials),
+            self.offset(chunk),
+            None if cluster is None else chunk.codes[self.slots[cluster]],
+        )
+
+
+def _plain_column(feature: Feature) -> str | None:
+    return next((number.expression.column for number in feature.numbers), None)
+
+
+def _as_slice(slots: list[int]) -> slice | Ints:
+    """Neighbouring columns can be read where they lie, with no copy."""
+    if slots and slots == list(range(slots[0], slots[-1] + 1)):
+        return slice(slots[0], slots[-1] + 1)
+    return np.array(slots, dtype=np.intp)
+
+
+def _positions(labels: Sequence[str], known: Sequence[str]) -> Ints:
+    """By code. The extra last entry serves the code of a missing label, -1."""
+    position = {label: place for place, label in enumerate(known)}
+    return np.array([*(position.get(label, UNSEEN) for label in labels), UNSEEN])

@@ -1,0 +1,150 @@
+"""The design matrix of some rows. Columns of many levels stay integer codes, never indicators."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+
+MANY_GRAMS = 10
+"""From this many sets of weights, one product with all of them beats a product for each."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    width: int
+    dense: Floats
+    """(columns, rows): each column is contiguous."""
+    at: Ints
+    """Which of the `width` columns each dense one is."""
+    codes: Ints
+    """(factors, rows): each row's level."""
+    levels: tuple[Ints, ...] = ()
+    """For each factor, the column that each level switches on; `width` if it has none."""
+
+    @classmethod
+    def of(cls, dense: Floats) -> "Matrix":
+        width, rows = dense.shape
+        return cls(width, dense, np.arange(width), np.empty((0, rows), dtype=np.intp))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Matrix"]) -> "Matrix":
+        dense = np.concatenate([part.dense for part in parts], axis=1)
+        return replace(parts[0], dense=dense, codes=np.hstack([part.codes for part in parts]))
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    def take(self, rows: slice | Ints) -> "Matrix":
+        dense = self.dense[:, rows] if isinstance(rows, slice) else self.dense.take(rows, axis=1)
+        return Matrix(self.width, dense, self.at, self.codes[:, rows], self.levels)
+
+    def select(self, columns: Ints) -> "Matrix":
+        """These columns alone, numbered in the order given."""
+        position = np.full(self.width + 1, len(columns))
+        position[columns] = np.arange(len(columns))
+        return self._renumbered(position, len(columns))
+
+    def substituted(self, columns: Ints, values: Floats) -> "Matrix":
+        """The same matrix with new `values` in `columns`."""
+        position = np.arange(self.width + 1)
+        position[columns] = self.width
+        rest = self._renumbered(position, self.width)
+        return replace(rest, dense=np.vstack([rest.dense, values]), at=np.r_[rest.at, columns])
+
+    def _renumbered(self, position: Ints, width: int) -> "Matrix":
+        at = position[self.at]
+        kept = np.flatnonzero(at < width)
+        dense = self.dense if len(kept) == len(at) else self.dense[kept]
+        levels = [position[columns] for columns in self.levels]
+        used = [index for index, columns in enumerate(levels) if columns.min() < width]
+        return Matrix(width, dense, at[kept], self.codes[used], tuple(levels[i] for i in used))
+
+    def to_array(self) -> Floats:
+        """Every column written out, as (width, rows)."""
+        if self._is_array:
+            return self.dense
+        array = np.zeros((self.width + 1, len(self)))
+        array[self.at] = self.dense
+        for codes, columns in zip(self.codes, self.levels, strict=True):
+            array[columns[codes], np.arange(len(self))] = 1
+        return array[:-1]
+
+    @property
+    def _is_array(self) -> bool:
+        return len(self.at) == self.width and bool((self.at[1:] > self.at[:-1]).all())
+
+    def squared(self) -> "Matrix":
+        return replace(self, dense=np.square(self.dense))
+
+    def times(self, coefficients: Floats) -> Floats:
+        """X b, for each b in (..., width), as (..., rows)."""
+        flat = coefficients.reshape(-1, self.width)
+        product = flat.take(self.at, axis=1) @ self.dense
+        if self.levels:
+            padded = np.hstack([flat, np.zeros((len(flat), 1))])
+            for codes, columns in zip(self.codes, self.levels, strict=True):
+                product += padded.take(columns, axis=1).take(codes, axis=1)
+        return product.reshape(*coefficients.shape[:-1], len(self))
+
+    def transposed_times(self, values: Floats) -> Floats:
+        """X' v, for each v in (..., rows), as (..., width)."""
+        flat = values.reshape(-1, len(self))
+        product = np.zeros((len(flat), self.width + 1))
+        product[:, self.at] = (self.dense @ flat.T).T
+        for codes, columns in zip(self.codes, self.levels, strict=True):
+            product[:, columns] = group_sums(codes, flat, len(columns))
+        return product[:, :-1].reshape(*values.shape[:-1], self.width)
+
+    def grams(self, weights: Floats) -> Floats:
+        """X' diag(w) X, for each w in (sets, rows), as (sets, width, width)."""
+        among_dense = _dense_grams(self.dense, weights)
+        if self._is_array:
+            return among_dense
+        grams = np.zeros((len(weights), self.width + 1, self.width + 1))
+        grams[:, self.at[:, None], self.at] = among_dense
+        factors = list(zip(self.codes, self.levels, strict=True))
+        for gram, weight in zip(grams, weights, strict=True) if factors else ():
+            weighted = self.dense * weight
+            for codes, columns in factors:
+                gram[columns, columns] = np.bincount(codes, weight, len(columns))
+                _mirror(gram, self.at, columns, group_sums(codes, weighted, len(columns)))
+            for (codes, columns), (other, across) in combinations(factors, 2):
+                cells = np.bincount(codes * len(across) + other, weight, len(columns) * len(across))
+                _mirror(gram, columns, across, cells.reshape(len(columns), len(across)))
+        return grams[:, :-1, :-1]
+
+
+def group_sums(codes: Ints, values: Floats, groups: int) -> Floats:
+    """Sum each row of `values` within groups, giving (len(values), groups)."""
+    return np.array([np.bincount(codes, row, groups) for row in values]).reshape(-1, groups)
+
+
+def _mirror(gram: Floats, rows: Ints, columns: Ints, values: Floats) -> None:
+    gram[rows[:, None], columns] = values
+    gram[columns[:, None], rows] = values.T
+
+
+def _dense_grams(dense: Floats, weights: Floats) -> Floats:
+    width = len(dense)
+    grams = np.empty((len(weights), width, width))
+    if len(weights) >= MANY_GRAMS:
+        for column in range(width):
+            products = weights @ (dense[: column + 1] * dense[column]).T
+            grams[:, column, : column + 1] = grams[:, : column + 1, column] = products
+        return grams
+    for gram, weight in zip(grams, weights, strict=True):
+        low, high = weight.min(initial=np.inf), weight.max(initial=-np.inf)
+        # A matrix times its own transpose takes half the work of any other product.
+        if low == high:
+            np.matmul(dense, dense.T, out=gram)
+            gram *= high
+        elif low >= 0 or high <= 0:
+            rooted = dense * np.sqrt(np.abs(weight))
+            np.matmul(rooted, rooted.T, out=gram)
+            gram *= 1 if low >= 0 else -1
+        else:
+            np.matmul(dense * weight, dense.T, out=gram)
+    return grams

@@ -1,0 +1,119 @@
+"""How a model's columns are made from a table's. It is saved with the model, for prediction."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+from mlecli.data.expressions import Expression
+
+INTERCEPT = "(intercept)"
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    expression: Expression
+
+    @classmethod
+    def of(cls, column: str) -> "Number":
+        return cls(column, Expression(column))
+
+    def columns(self) -> list[str]:
+        return list(self.expression.columns())
+
+    def terms(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A text column, as one indicator for each level."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    reduced: bool = False
+    """Whether the first level, the reference, goes without an indicator."""
+
+    def columns(self) -> list[str]:
+        return [self.name]
+
+    def terms(self) -> list[str]:
+        return [f"{self.name}[{level}]" for level in self.levels[self.reduced :]]
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column, or a product of columns in a formula."""
+
+    name: str
+    """Shared by the features that are tested and exempted together, such as a polynomial's."""
+    parts: tuple[Number | Factor, ...]
+
+    @property
+    def numbers(self) -> list[Number]:
+        return [part for part in self.parts if isinstance(part, Number)]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [part for part in self.parts if isinstance(part, Factor)]
+
+    @property
+    def width(self) -> int:
+        return math.prod(len(factor.levels) - factor.reduced for factor in self.factors)
+
+    @property
+    def stays_codes(self) -> bool:
+        """Indicators of three or more levels are never centred, scaled or written out."""
+        return not self.numbers and math.prod(len(factor.levels) for factor in self.factors) > 2
+
+    def terms(self) -> list[str]:
+        return [":".join(names) for names in product(*(part.terms() for part in self.parts))]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    target: Number
+    features: tuple[Feature, ...] = ()
+    intercept: bool = True
+    weights: str | None = None
+    trials: str | None = None
+    offset: str | None = None
+    cluster: str | None = None
+    classes: tuple[str, ...] = ()
+    """The target's labels, if it has any."""
+    dates: tuple[str, ...] = ()
+    """The columns that are read as days since 1970."""
+
+    @cached_property
+    def terms(self) -> list[str]:
+        names = [term for feature in self.features for term in feature.terms()]
+        return [INTERCEPT] * self.intercept + names
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """Each feature's places among the terms."""
+        spans, end = [], int(self.intercept)
+        for feature in self.features:
+            spans.append(range(end, end := end + feature.width))
+        return spans
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.features else int(self.intercept)
+
+    @cached_property
+    def factors(self) -> dict[str, Factor]:
+        return {factor.name: factor for feature in self.features for factor in feature.factors}
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The columns that a prediction needs."""
+        names = [name for f in self.features for part in f.parts for name in part.columns()]
+        return list(dict.fromkeys([*names, *filter(None, [self.offset])]))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that a fit needs."""
+        roles = filter(None, [self.weights, self.trials, self.cluster])
+        return list(dict.fromkeys([*self.predictors, *self.target.columns(), *roles]))

@@ -1,0 +1,58 @@
+"""Binomial noise is log loss over m trials: -log p(k) = -k log p - (m-k) log(1-p) - log C(m,k)."""
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.likelihoods.base import Derivation, Response
+from mlecli.likelihoods.bernoulli import Logistic, softplus_and_sigmoid
+from mlecli.likelihoods.counts import not_a_count, stirling_remainder
+
+
+def _counts(response: Response) -> tuple[Floats, Floats]:
+    assert response.trials is not None
+    return response.y, response.trials - response.y
+
+
+class Binomial(Logistic):
+    name = "binomial"
+    expects = "a whole number from 0 to the number of trials"
+    has_trials = True
+    may_saturate = True
+    derivation = Derivation(
+        density="C(m, y) p^y (1 - p)^(m - y), with p = 1 / (1 + exp(-eta))",
+        log_likelihood="sum log C(m, y) + y log p + (m - y) log(1 - p)",
+        constant="sum log C(m, y)",
+        loss="-sum y log p + (m - y) log(1 - p)",
+    )
+
+    def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+        successes, failures = _counts(response)
+        if_failed, p = softplus_and_sigmoid(eta)
+        if_succeeded, q = softplus_and_sigmoid(-eta)
+        loss = successes * if_succeeded + failures * if_failed
+        return loss[..., 0, :] - self.least_loss(response), failures * p - successes * q
+
+    def least_loss(self, response: Response) -> Floats:
+        successes, failures = _counts(response)
+        return successes * np.log1p(failures / np.maximum(successes, 1)) + failures * np.log1p(
+            successes / np.maximum(failures, 1)
+        )
+
+    def best_log_likelihood(self, response: Response) -> Floats:
+        successes, failures = _counts(response)
+        both = stirling_remainder(successes + failures)
+        return both - stirling_remainder(successes) - stirling_remainder(failures)
+
+    def invalid(self, response: Response) -> Mask:
+        successes, failures = _counts(response)
+        return not_a_count(successes) | (failures < 0)
+
+    def strata(self, response: Response) -> Ints:
+        successes, failures = _counts(response)
+        return (successes > 0).astype(np.intp) + (failures == 0)
+
+    def degenerate(self, mean: Floats) -> str | None:
+        return {0.0: "has no success", 1.0: "has no failure"}.get(float(mean[0]))
+
+    def escapes(self, response: Response) -> Mask:
+        return np.asarray(np.minimum(*_counts(response)) == 0)[None]

@@ -1,0 +1,90 @@
+"""Categorical noise is cross-entropy: -log p(y) = log(sum exp(eta)) - eta[y]."""
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.likelihoods.base import INFINITELY_FAR, Derivation, Response, Separable
+from mlecli.likelihoods.bernoulli import logistic_regression, softplus_and_sigmoid
+
+
+def _own(response: Response) -> tuple[Ints, Ints]:
+    """The index of each row's own class in an (outputs, rows) array."""
+    return response.y.astype(np.intp), np.arange(len(response.y))
+
+
+class Categorical(Separable):
+    name = "categorical"
+    loss_name = "cross_entropy"
+    family = "multinomial"
+    labelled = True
+    ratio = "odds ratio"
+    derivation = Derivation(
+        density="p[y], with p = exp(eta) / sum over classes of exp(eta)",
+        log_likelihood="sum log p[y]",
+        constant="0",
+        loss="-sum log p[y]",
+    )
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+        label, row = _own(response)
+        slope = eta - eta.max(axis=-2, keepdims=True)
+        behind = -slope[..., label, row]
+        np.exp(slope, out=slope)
+        # The other classes are summed apart, so that 1 - p keeps its digits when p is near 1.
+        own = slope[..., label, row]
+        slope[..., label, row] = 0
+        others = slope.sum(axis=-2)
+        slope[..., label, row] = -others
+        slope /= (own + others)[..., None, :]
+        return behind + np.log1p(own - 1 + others), slope
+
+    def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        p = self.mean(eta)
+        first, second = pairs
+        return np.asarray(p[..., first, :] * ((first == second)[:, None] - p[..., second, :]))
+
+    def link(self, mean: Floats) -> Floats:
+        return np.asarray(np.log(mean / mean[0]))
+
+    def mean(self, eta: Floats) -> Floats:
+        odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
+        odds /= odds.sum(axis=-2, keepdims=True)
+        return np.asarray(odds)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return self.mean(eta)
+
+    def distribution(self, eta: Floats, scale: float) -> dict[str, float | dict[str, float]]:
+        return {"p": dict(zip(self.classes, self.mean(eta[:, None])[:, 0].tolist(), strict=True))}
+
+    def observed(self, response: Response) -> Floats:
+        return np.asarray(response.y == np.arange(self.outputs)[:, None], dtype=np.float64)
+
+    def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """The delta method, on the log-odds of each label against all the others."""
+        p = self.mean(eta)
+        rest = np.maximum(1 - p, 1e-15)
+        relative = moves - (moves * p).sum(axis=-2, keepdims=True)
+        reach = np.sqrt(np.square(relative).sum(axis=0)) / rest
+        odds = np.log(np.maximum(p, 1e-300) / rest)
+        return softplus_and_sigmoid(odds - reach)[1], softplus_and_sigmoid(odds + reach)[1]
+
+    def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
+        return logistic_regression(l1, l2)
+
+    def strata(self, response: Response) -> Ints:
+        return _own(response)[0]
+
+    def margins(self, eta: Floats, response: Response) -> Floats:
+        label, row = _own(response)
+        return np.asarray(eta[..., label, row][..., None, :] - eta)
+
+    def escapes(self, response: Response) -> Mask:
+        return np.asarray(self.observed(response) == 0)
+
+    def limit(self, drift: Floats, rounding: Floats) -> Floats:
+        return np.where(drift < drift.max(axis=-2) - rounding, -INFINITELY_FAR, 0.0)
