@@ -1,0 +1,1 @@
+"""The fit itself: aliasing, separation, the strength of the prior, and uncertainty."""

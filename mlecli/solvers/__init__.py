@@ -1,0 +1,1 @@
+"""The optimisers. They see rows only through `Rows`, and never print."""

@@ -1,0 +1,83 @@
+"""Find the columns that earlier ones determine, and a well-conditioned basis for the others.
+
+A Gram matrix sees only half the digits. So a column that it cannot tell from earlier ones is
+replaced with its residual on them, computed from the rows, and the question is put again. A column
+is aliased when that residual is no larger than the rounding of the values that went into it.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.data.design import ROUNDING, Design
+from mlecli.data.rows import Block, Rows
+from mlecli.solvers.basis import Basis
+from mlecli.solvers.linalg import dependencies, invert, uncertified
+
+MOST_GROWTH = 300.0
+"""Squared, and times the machine's precision, it bounds the error that a Gram matrix adds."""
+MOST_ROUNDS = 60
+
+
+@dataclass(frozen=True)
+class Aliasing:
+    basis: Basis = field(default_factory=Basis)
+    aliases: dict[int, Floats] = field(default_factory=dict)
+    """For each aliased column, the combination of it and earlier columns that is 0."""
+
+
+def find(design: Design, rows: Rows, columns: Ints) -> Aliasing:
+    """Among `columns` alone. `rows` are the design's."""
+    shape = rows.shape
+    if len(columns) <= design.recipe.intercept or _plainly_sound(design, rows, columns):
+        return Aliasing()
+    rounding = (
+        ROUNDING * np.sqrt(shape.weight) * np.maximum(design.size / design.scaling.scale, 0.1)
+    )
+    basis, aliases = Basis(), {}
+    for _ in range(MOST_ROUNDS):
+        gram = _gram(basis.of(rows), columns)
+        noise = rounding.copy()
+        if basis:
+            noise[basis.columns] = np.abs(basis.combinations) @ rounding
+        while len(columns):
+            suspects, combinations, residuals = dependencies(gram, MOST_GROWTH)
+            # A suspect's residual is unreliable, but the column's own length bounds it.
+            residuals[suspects] = np.sqrt(gram.diagonal()[suspects])
+            aliased = residuals <= noise[columns]
+            if not aliased.any():
+                break
+            for column in columns[aliased]:
+                aliases[int(column)] = basis.original(np.eye(1, shape.width, column)[0])
+            columns, gram = columns[~aliased], gram[np.ix_(~aliased, ~aliased)]
+        if not len(columns) or not len(suspects):
+            kept = np.isin(basis.columns, columns)
+            return Aliasing(Basis(basis.columns[kept], basis.combinations[kept]), aliases)
+        widened = np.zeros((len(suspects), shape.width))
+        lengths = np.sqrt(gram.diagonal()[suspects] / shape.weight)
+        widened[:, columns] = combinations / lengths[:, None]
+        basis = basis.further(columns[suspects], widened)
+    raise uncertified("the columns are too close to being combinations of one another")
+
+
+def _plainly_sound(design: Design, rows: Rows, columns: Ints) -> bool:
+    """Columns that are far from dependent in a sample of the rows are so in all of them."""
+    shape = rows.shape
+    size = max(shape.rows // 50, 20 * len(columns), 2_000)
+    if shape.factors or size > shape.rows // 5 or design.recipe.weights is not None:
+        return False
+    sample = rows.sample(size)
+    spread = design.spread if design.recipe.intercept else design.size
+    distinct = (spread > 1e4 * ROUNDING * design.size)[columns][design.recipe.intercept :].all()
+    variances = invert(_gram(sample, columns)).variances
+    return bool(distinct and variances.max() * sample.shape.rows < 1e3)
+
+
+def _gram(rows: Rows, columns: Ints) -> Floats:
+    return rows.sum(partial(_block_gram, columns), 0, len(columns) ** 2)[0]
+
+
+def _block_gram(columns: Ints, block: Block) -> tuple[Floats]:
+    return (block.x.select(columns).grams(block.weight[None])[0],)

@@ -1,0 +1,84 @@
+"""The evidence p(y) under a gaussian prior: the likelihood, averaged over the prior.
+
+    log p(y) = log p(y | w) + log p(w) + (d / 2) log(2 pi) - log det(H) / 2
+
+at the mode w, where H is the Hessian of -log posterior in the d coefficients. That is exact for
+gaussian noise, and Laplace's approximation otherwise. A flat prior counts as a density of 1 in the
+data's own units.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli import progress
+from mlecli.arrays import Floats
+from mlecli.data.design import Design
+from mlecli.estimation.cross_validation import strength_range
+from mlecli.solvers.linalg import Inverse, invert
+from mlecli.solvers.newton import NewtonPath
+from mlecli.solvers.problem import Problem
+
+
+@dataclass(frozen=True)
+class Evidence:
+    design: Design
+    problem: Problem
+    sigma: float | None
+
+    def at(self, strength: float, beta: Floats, excess: float, inverse: Inverse) -> float:
+        likelihood, totals, problem = self.design.likelihood, self.design.totals, self.problem
+        scale = self.sigma or likelihood.estimated_scale(excess, totals.n)
+        if not (factor := likelihood.factor(scale)):
+            return math.inf
+        precisions = (
+            2 * strength * problem.penalty.l2[problem.free & ~problem.penalty.flat] / factor
+        )
+        count = int(problem.free.sum())
+        return float(
+            likelihood.log_likelihood(excess, totals.n, scale)
+            + totals.best_log_likelihood
+            - strength * problem.penalty.value(beta) / factor
+            + np.log(precisions / (2 * math.pi)).sum() / 2
+            + (count * math.log(2 * math.pi * factor) - inverse.log_determinant) / 2
+            + self._log_volume()
+        )
+
+    def _log_volume(self) -> float:
+        """Of a unit cube of the fitted flat coefficients, in the data's units."""
+        problem = self.problem
+        flat = problem.shaped(problem.free & problem.penalty.flat)
+        edges = np.zeros((flat[-1].sum(), *flat.shape))
+        edges[np.arange(len(edges)), -1, np.flatnonzero(flat[-1])] = 1
+        edges = problem.original(edges.reshape(len(edges), flat.size))[:, -1]
+        edges = (edges / self.design.scaling.scale)[:, edges.any(axis=0)]
+        return float(flat.any(axis=1).sum() * np.linalg.slogdet(edges[:, : len(edges)])[1])
+
+    def best(self) -> tuple[float, Floats, int]:
+        """The lambda of the greatest evidence, a start there, and -1 or 1 if it is at an end."""
+        from scipy.optimize import minimize_scalar
+
+        problem = self.problem
+        path, support = NewtonPath(problem, 1e-13), np.flatnonzero(problem.free)
+
+        def depth(log_strength: float) -> float:
+            stage = path.at(strength := math.exp(log_strength))
+            hessian = path.loss.hessian(stage.beta[0], support)
+            inverse = invert(*problem.penalty.times(strength).added_to(hessian, support))
+            return -min(self.at(strength, stage.beta[0], float(stage.training[0]), inverse), 1e300)
+
+        top, bottom = strength_range(problem, path.origin)
+        grid, depths = np.arange(math.log(top * 10), math.log(bottom * 1e-4), -1.5), []
+        for point in grid:
+            depths.append(depth(point))
+            progress.advance("evidence", len(depths), len(grid))
+            if len(depths) > 3 and min(depths) + 10 < depths[-2] < depths[-1]:
+                break
+        place = int(np.argmin(depths))
+        end = 1 if place == 0 else -1 if place == len(grid) - 1 else 0
+        chosen = float(grid[place])
+        if not end:
+            bounds = chosen - 1.5, chosen + 1.5
+            chosen = float(minimize_scalar(depth, bounds=bounds, options={"xatol": 1e-4}).x)
+        return math.exp(chosen), path.beta[0], end

@@ -1,0 +1,165 @@
+"""Prove that some rows can be predicted perfectly, and pose the limit of the fit as they are.
+
+A fit that has nearly stopped improving shows which outcomes could be involved: those it already
+finds unlikely. A separating direction must leave all the others unchanged, which confines it to a
+small subspace. There a linear programme, checked against every row, decides.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.matrix import Matrix
+from mlecli.data.rows import Block
+from mlecli.estimation.cone import Cone, normalised
+from mlecli.likelihoods import Response, Separable
+from mlecli.likelihoods.base import INFINITELY_FAR
+from mlecli.machine import reserve
+from mlecli.solvers.linalg import dependencies
+from mlecli.solvers.problem import Problem
+from mlecli.solvers.smooth_loss import HessianLayout
+
+UNLIKELY = 4.0
+"""A margin this wide leaves the other outcome odds of 2%."""
+TIE = 1e-9
+"""A margin this small, beside the terms that make it, is 0."""
+
+
+class CompleteSeparation(Exception):
+    def __init__(self, direction: Floats) -> None:
+        self.direction = direction
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Directions are (..., outputs, width), for the design's columns."""
+
+    direction: Floats
+    """One along which every separated outcome vanishes."""
+    span: Floats
+    """The directions that the remaining rows cannot see."""
+    cone: Cone
+    """Those of them that separate, as combinations of `span`."""
+    inside: Floats
+    """`direction`, as such a combination."""
+
+
+def drift(x: Matrix, direction: Floats) -> tuple[Floats, Floats]:
+    """What `direction` adds to eta, and for each row how much of that could be rounding."""
+    largest = np.abs(direction).max(axis=-2)
+    terms = np.sqrt(x.squared().times(np.square(largest)))
+    return x.times(direction), TIE * (terms + largest.max(axis=-1, keepdims=True))
+
+
+def in_the_limit(likelihood: Separable, direction: Floats, block: Block) -> Block:
+    limit = likelihood.limit(*drift(block.x, direction))
+    return replace(block, offset=limit if block.offset is None else limit + block.offset)
+
+
+def opened(likelihood: Separable, direction: Floats, block: Block) -> Mask:
+    """(outputs, rows): the margins that `direction` opens."""
+    change, rounding = drift(block.x, direction)
+    return np.asarray(likelihood.margins(change, block.response) > rounding)
+
+
+def separates_all(problem: Problem, beta: Floats) -> bool:
+    assert isinstance(problem.likelihood, Separable)
+    count = partial(_not_separated, problem.likelihood, problem.shaped(beta))
+    return not problem.rows.sum(count, 4 * problem.likelihood.outputs)[0]
+
+
+def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
+    """The problem that is left in the limit, started from `beta`, if any rows are separated."""
+    likelihood, rows = problem.likelihood, problem.rows
+    assert isinstance(likelihood, Separable)
+    flat = problem.free & problem.penalty.flat
+    if separates_all(problem, beta * flat):
+        raise CompleteSeparation(problem.original(beta * flat))
+    support = np.flatnonzero(flat)
+    layout = HessianLayout.of(support, problem.width)
+    sets = len(layout.pairs[0])
+    unsettled = partial(_unsettled_grams, likelihood, problem.shaped(beta), layout)
+    (grams,) = rows.sum(unsettled, 2 * sets, sets * len(layout.columns) ** 2)
+    suspects, combinations, _ = dependencies(layout.assembled(grams)[0], 300, in_order=False)
+    if not len(suspects):
+        return None
+    span = np.zeros((len(suspects), len(beta)))
+    span[:, support] = combinations
+    cone = Cone(_constraints(problem, span))
+    inside, apart = cone.interior(beta[support[suspects]])
+    if not apart.any():
+        return None
+    if not apart.all():
+        unseen = _null_space(cone.rows[~apart])
+        span, inside = unseen @ span, unseen @ inside
+        cone = Cone(normalised(_cleaned(cone.rows[apart] @ unseen.T)))
+    if separates_all(problem, inside @ span):
+        raise CompleteSeparation(problem.original(inside @ span))
+    found = Separation(problem.original(inside @ span), problem.original(span), cone, inside)
+    frozen, free = _pivots(span), problem.free.copy()
+    free[frozen] = False
+    direction = problem.basis.original(problem.shaped(inside @ span))
+    limited = problem.original_rows.then(partial(in_the_limit, likelihood, direction))
+    start = beta - np.linalg.solve(span[:, frozen].T, beta[frozen]) @ span
+    return replace(problem, original_rows=limited, free=free, start=start * free), found
+
+
+def _constraints(problem: Problem, span: Floats) -> Floats:
+    """Every distinct margin that the directions in `span` change, as a function of them."""
+    assert isinstance(problem.likelihood, Separable)
+    project = partial(_margin_rows, problem.likelihood, problem.shaped(span))
+    parts, cells = [], 0
+    for part in problem.rows.map(project):
+        parts.append(part)
+        cells += 6 * part.size
+        reserve(cells, "Proving which rows are separated", "Use --prior gaussian.")
+    return normalised(np.vstack(parts))
+
+
+def _margin_rows(likelihood: Separable, span: Floats, whole: Block) -> Floats:
+    parts = []
+    for block in whole.slices(1_000_000 // (len(span) * span.shape[1]) + 1):
+        change, rounding = drift(block.x, span)
+        margins = likelihood.margins(change, block.response)
+        margins *= np.abs(margins) > rounding[:, None]
+        moved = margins.any(axis=0)
+        # A margin that cannot escape may move neither way.
+        pinned = moved & ~likelihood.escapes(block.response)
+        parts.append(normalised(np.vstack([margins[:, moved].T, -margins[:, pinned].T])))
+    return np.vstack(parts)
+
+
+def _unsettled_grams(
+    likelihood: Separable, beta: Floats, layout: HessianLayout, block: Block
+) -> tuple[Floats]:
+    """The Hessian of an even-handed fit that rules out just the outcomes that are unlikely."""
+    response = block.response
+    unlikely = likelihood.margins(block.eta(beta), response) > UNLIKELY
+    unlikely &= likelihood.escapes(response)
+    # `margins` is its own inverse, so it also turns these margins into an eta.
+    eta = likelihood.margins(unlikely * INFINITELY_FAR, response)
+    return (layout.grams(block, likelihood.curvature(eta[None], Response(block.y), layout.pairs)),)
+
+
+def _not_separated(likelihood: Separable, direction: Floats, block: Block) -> tuple[int]:
+    escapes = likelihood.escapes(block.response)
+    perfect = (opened(likelihood, direction, block) | ~escapes).all(axis=0) & escapes.any(axis=0)
+    return (int((~perfect).sum()),)
+
+
+def _cleaned(rows: Floats) -> Floats:
+    return np.asarray(rows * (np.abs(rows) > TIE))
+
+
+def _null_space(rows: Floats) -> Floats:
+    _, lengths, directions = np.linalg.svd(np.linalg.qr(rows, mode="r"))
+    return np.asarray(directions[int((lengths > 1e-8 * lengths[0]).sum()) :])
+
+
+def _pivots(span: Floats) -> Ints:
+    """Coefficients that, once fixed, leave no direction of `span` open."""
+    from scipy.linalg import qr
+
+    return np.asarray(qr(span, mode="r", pivoting=True)[1][: len(span)])

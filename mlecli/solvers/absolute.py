@@ -1,0 +1,230 @@
+"""Absolute error, with any penalty: solved on a screened band of rows, and verified on all.
+
+A row that is clearly above or below the fit matters only through its sign, so all such rows are
+summed into one. That can only lower the objective, and leaves it unchanged if no sign is wrong.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.rows import Block
+from mlecli.solvers import interior_point
+from mlecli.solvers.interior_point import Point, System
+from mlecli.solvers.linalg import uncertified
+from mlecli.solvers.problem import VANISHING_RIDGE, Origin, Penalty, Problem, Solution, Stage
+
+TOLERANCE = 1e-8
+"""Of the duality gap, as a share of the objective."""
+FEW_ROWS = 3_000
+FEW_COLUMNS = 60
+
+
+@dataclass(frozen=True)
+class _Screen:
+    centre: Floats
+    """(fits, width): near the optimum."""
+    precision: Floats
+    """Each column's sum of squares, inverted: a row with high leverage needs a wider band."""
+    cutoff: float = np.inf
+
+    def distances(self, block: Block) -> tuple[Floats, Floats]:
+        """Each fit's residuals, and how far each row is from the nearest fit."""
+        residual = _residuals(block, self.centre)
+        leverage = np.sqrt(block.x.squared().times(self.precision)) + 1e-150
+        return residual, np.abs(residual).min(axis=0) / leverage
+
+    def split(self, block: Block) -> tuple[Block, Floats]:
+        residual, distance = self.distances(block)
+        outside = distance > self.cutoff
+        signed = np.sign(residual) * block.training * outside
+        lump = np.c_[block.x.transposed_times(signed), signed @ _target(block)]
+        return block.take(np.flatnonzero(~outside)), lump
+
+    def check(self, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats]:
+        """The training and held-out loss, and by how much the summed rows understate the first."""
+        residual, weight = _residuals(block, beta), block.training
+        size, missed = np.abs(residual), np.zeros(len(beta))
+        if np.isfinite(self.cutoff):
+            crossed = np.flatnonzero((residual * _residuals(block, self.centre) < 0).any(axis=0))
+            before, distance = self.distances(block.take(crossed))
+            wrong = (before * residual[:, crossed] < 0) & (distance > self.cutoff)
+            missed = 2 * np.vecdot(size[:, crossed] * wrong, weight[:, crossed])
+        return np.vecdot(size, weight), np.vecdot(size, block.weight - weight), missed
+
+
+class AbsolutePath:
+    def __init__(self, problem: Problem, tolerance: float = 1e-6) -> None:
+        self.problem, self.tolerance, self.rows = problem, tolerance, problem.rows
+        self.beta = np.tile(problem.start, (len(problem.shares), 1))
+        self.gradient = np.zeros_like(self.beta)
+        self.visited: list[tuple[float, Floats]] = []
+        self.iterations = 0
+        self.ridge: Floats | float = 0.0
+        shape = self.rows.shape
+        self.screening = shape.rows > max(FEW_ROWS, 60 * shape.width)
+        self.band = 0.6 * (shape.rows * (int(problem.free.sum()) + 1)) ** (2 / 3)
+
+    @cached_property
+    def _sample(self) -> Block:
+        return self.rows.sample(int(max(self.band, FEW_ROWS / 2))).gathered()
+
+    @cached_property
+    def _all_rows(self) -> Block:
+        return self.rows.gathered()
+
+    @cached_property
+    def _precision(self) -> Floats:
+        squares = self._sample.x.squared().transposed_times(np.ones(len(self._sample)))
+        return np.asarray(self.problem.free / (squares + 1))
+
+    @cached_property
+    def origin(self) -> Origin:
+        problem, weight = self.problem, self.rows.shape.weight
+        flat = problem.free & problem.penalty.flat
+        if problem.folds:
+            self.ridge = VANISHING_RIDGE * flat * weight / np.sqrt(self._mean_square)
+        stage, _ = self.solve(problem.penalty.times(0, self.ridge), flat)
+        return Origin(stage, self.gradient, weight**2 / (stage.training.mean() + 1e-100))
+
+    @property
+    def _mean_square(self) -> float:
+        return self.problem.target_size / self.rows.shape.weight + 1e-200
+
+    def at(self, strength: float) -> Stage:
+        if self.screening and len(self.visited) == 2:
+            (far, older), (near, newer) = self.visited
+            ahead = np.clip((strength - near) / (near - far + 1e-300), 0, 1)
+            self.beta = (newer + ahead * (newer - older)) * (newer != 0)
+        stage, _ = self.solve(self.problem.penalty.times(strength, self.ridge), self.problem.free)
+        self.visited = [*self.visited[-1:], (strength, stage.beta)]
+        return stage
+
+    def solve(self, penalty: Penalty, free: Mask, polish: bool = False) -> tuple[Stage, float]:
+        """The fits, and if they are to be polished, the duality gap of the first."""
+        shape, fits = self.rows.shape, len(self.beta)
+        nothing = np.zeros((fits, 0, shape.width + 1))
+        if self.screening and not self.iterations:
+            share = self._sample.weight.sum() / shape.weight
+            self._solve_band(self._sample, nothing, penalty.times(share), free, 1e-4)
+        least = np.full(fits, np.inf)
+        while True:
+            screen = _Screen(self.beta, np.zeros(shape.width))
+            if self.screening and self.band < shape.rows / 2:
+                screen = replace(screen, precision=self._precision)
+                cutoff = np.quantile(screen.distances(self._sample)[1], self.band / shape.rows)
+                screen = replace(screen, cutoff=float(cutoff) * (1 + 1e-9))
+                bands, lumps = zip(*self.rows.map(screen.split), strict=True)
+                band, lump = Block.joined(bands), np.sum(lumps, axis=0)[:, None]
+            else:
+                band, lump = self._all_rows, nothing
+            gap = self._solve_band(band, lump, penalty, free, self.tolerance, polish)
+            loss, held_out, missed = self.rows.sum(partial(screen.check, self.beta), 4 * fits)
+            if (missed <= self.tolerance * loss / shape.rows).all():
+                self.band = max(0.85 * self.band, 3 * np.sqrt(shape.rows * free.sum()), 200)
+                return Stage(self.beta, loss, held_out), gap + float(missed[0])
+            objective = loss / self.problem.shares + penalty.value(self.beta)
+            if np.isinf(least).all():
+                start = self.rows.sum(partial(screen.check, screen.centre), 4 * fits)[0]
+                least = start / self.problem.shares + penalty.value(screen.centre)
+            self.beta = np.where((objective < least)[:, None], self.beta, screen.centre)
+            least = np.minimum(least, objective)
+            self.band *= 2
+
+    def _solve_band(
+        self,
+        band: Block,
+        lumps: Floats,
+        penalty: Penalty,
+        free: Mask,
+        tolerance: float,
+        polish: bool = False,
+    ) -> float:
+        """Under a lasso on many columns, solve on a working set until no other column wants in."""
+        shares = self.problem.shares[:, None]
+        weight, lumps = band.training / shares, lumps / shares[..., None]
+        working = free.copy()
+        if penalty.sparse and free.sum() > FEW_COLUMNS:
+            working &= (penalty.l1 == 0) | self.beta.any(axis=0) | self._wanted(penalty, ~working)
+        # No slope can exceed this, so a larger L1 weight would only unbalance the equations.
+        l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / shares.min())
+        while True:
+            columns = np.flatnonzero(working)
+            lasso = np.flatnonzero(l1[columns])
+            system = System(
+                band.x.select(columns),
+                _target(band),
+                weight,
+                lumps[..., np.r_[columns, -1]],
+                lasso,
+                l1[columns][lasso],
+                penalty.l2[columns],
+            )
+            beta, point = self._solve_system(system, columns, tolerance, polish)
+            data, lumped, _ = system.parts(point.dual)
+            self.gradient = -band.x.transposed_times(weight * data)
+            self.gradient -= np.vecmat(lumped, lumps[..., :-1])
+            if not (wanted := self._wanted(penalty, working | ~free)).any():
+                return interior_point.duality_gap(system, point, beta) if polish else 0.0
+            working |= wanted
+
+    def _solve_system(
+        self, system: System, columns: Ints, tolerance: float, polish: bool
+    ) -> tuple[Floats, Point]:
+        beta = self.beta[:, columns]
+        if len(columns):
+            point = interior_point.minimise(system, beta, tolerance)
+            beta = (interior_point.polished if polish else interior_point.zeroed)(system, point)
+        else:
+            point = Point(beta, np.sign(system.targets), system.targets == 0, 0)
+        self.iterations += point.iterations + 1
+        self.beta = np.zeros_like(self.beta)
+        self.beta[:, columns] = beta
+        return beta, point
+
+    def _wanted(self, penalty: Penalty, taken: Mask) -> Mask:
+        """The other columns whose slope most exceeds their L1 weight."""
+        urgency = np.where(taken, 0, np.abs(self.gradient).max(axis=0) / (penalty.l1 + 1e-290))
+        room = min(FEW_COLUMNS + int(self.beta.any(axis=0).sum()) // 2, len(urgency))
+        return np.asarray((urgency > 1 + 1e-9) & (urgency >= np.sort(urgency)[-room]))
+
+
+def minimise(problem: Problem, strength: float) -> Solution:
+    path, penalty = AbsolutePath(problem, 1e-12), problem.penalty.times(strength)
+    stage, gap = path.solve(penalty, problem.free, polish=True)
+    beta, loss = stage.beta[0], float(stage.training[0])
+    if problem.width == 1 and penalty.flat.all():
+        beta = _midway(problem, beta)
+    floor = 1e-6 * np.sqrt(problem.target_size * problem.rows.shape.weight) + 1e-300
+    optimality = max(gap, 0.0) / (loss + float(penalty.value(beta)) + floor)
+    if not optimality <= TOLERANCE and problem.target_size:
+        raise uncertified(f"the duality gap stayed at {optimality:.1e}")
+    return Solution(beta, loss, "interior point", path.iterations, float(optimality))
+
+
+def _midway(problem: Problem, beta: Floats) -> Floats:
+    """Any point between the two middle values is a median. The usual one is halfway."""
+    gaps = np.min(list(problem.rows.map(partial(_nearest_steps, beta))), axis=0)
+    return (
+        np.asarray(beta + (gaps[0] - gaps[1]) / 2)
+        if 0 < gaps.min() <= gaps.max() < np.inf
+        else beta
+    )
+
+
+def _nearest_steps(beta: Floats, block: Block) -> tuple[float, float]:
+    """How far the only coefficient can rise, and fall, before the fit meets a row."""
+    column = block.x.to_array()[0]
+    steps = _residuals(block, beta[None])[0][column != 0] / column[column != 0]
+    steps[np.abs(steps) <= 1e-13 * np.abs(beta[0])] = 0
+    return steps[steps >= 0].min(initial=np.inf), -steps[steps <= 0].max(initial=-np.inf)
+
+
+def _target(block: Block) -> Floats:
+    return block.y if block.offset is None else block.y - block.offset[0]
+
+
+def _residuals(block: Block, beta: Floats) -> Floats:
+    return _target(block) - block.x.times(beta)

@@ -1,0 +1,184 @@
+"""Minimise sum |y - A b| + sum(l2 b^2), for several problems at once.
+
+The dual has a variable u in [-1, 1] for each row, with A'u = 2 l2 b. This is the Frisch-Newton
+method of Portnoy and Koenker: Mehrotra's predictor and corrector on that pair.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.matrix import Matrix
+from mlecli.solvers.linalg import solve_each
+
+MOST_ITERATIONS = 120
+
+
+@dataclass(frozen=True)
+class System:
+    """The rows of A and y: weighted data; sums of screened-out rows; one for each L1 penalty."""
+
+    x: Matrix
+    y: Floats
+    weight: Floats
+    """(fits, rows)."""
+    lumps: Floats
+    """(fits, lumps, width + 1), with the target last."""
+    lasso: Ints
+    """The columns with an L1 penalty."""
+    l1: Floats
+    l2: Floats
+
+    @property
+    def targets(self) -> Floats:
+        zeros = np.zeros((len(self.weight), len(self.lasso)))
+        return np.hstack([self.weight * self.y, self.lumps[..., -1], zeros])
+
+    def parts(self, values: Floats) -> list[Floats]:
+        ends = len(self.y), len(self.y) + self.lumps.shape[1]
+        return [values[:, : ends[0]], values[:, ends[0] : ends[1]], values[:, ends[1] :]]
+
+    def times(self, beta: Floats) -> Floats:
+        lumped = np.matvec(self.lumps[..., :-1], beta)
+        return np.hstack([self.weight * self.x.times(beta), lumped, self.l1 * beta[:, self.lasso]])
+
+    def transposed_times(self, values: Floats) -> Floats:
+        data, lumped, lasso = self.parts(values)
+        product = self.x.transposed_times(self.weight * data)
+        product += np.vecmat(lumped, self.lumps[..., :-1])
+        product[:, self.lasso] += self.l1 * lasso
+        return product
+
+    def grams(self, weights: Floats) -> Floats:
+        data, lumped, lasso = self.parts(weights)
+        grams = self.x.grams(data * np.square(self.weight))
+        if self.lumps.shape[1]:
+            lumps = self.lumps[..., :-1]
+            grams += (lumps.swapaxes(1, 2) * lumped[:, None]) @ lumps
+        grams[:, self.lasso, self.lasso] += np.square(self.l1) * lasso
+        return grams
+
+    def objective(self, beta: Floats) -> Floats:
+        absolute = np.abs(self.targets - self.times(beta)).sum(axis=1)
+        return np.asarray(absolute + np.square(beta) @ self.l2)
+
+
+@dataclass(frozen=True)
+class Point:
+    beta: Floats
+    dual: Floats
+    touching: Mask
+    """The rows that the fit passes through: those whose dual stays off its bounds."""
+    iterations: int
+
+
+def minimise(system: System, beta: Floats, tolerance: float) -> Point:
+    """Stop when the gap is `tolerance` of what a typical row adds. Outliers do not loosen it."""
+    targets = system.targets
+    residual = targets - system.times(beta)
+    sizes = np.abs(system.y[system.y != 0]) if system.y.any() else np.ones(1)
+    least = 1e-4 * float(np.median(sizes)) * system.weight.mean(axis=1) + 1e-200
+    cushion = _typical(system, residual, least)[:, None]
+    # The residual is above - below; up = 1 - u and down = 1 + u are the room left to the dual.
+    above, below = np.maximum(residual, 0) + cushion, np.maximum(-residual, 0) + cushion
+    up, down = np.ones_like(residual), np.ones_like(residual)
+    for iteration in range(MOST_ITERATIONS):
+        gap = (np.vecdot(above, up) + np.vecdot(below, down)) / residual.shape[1]
+        imbalance = 2 * system.l2 * beta - system.transposed_times((down - up) / 2)
+        if iteration % 4 == 3 or iteration == 0:
+            typical = _typical(system, above - below, least)
+        unbalanced = np.abs(np.vecdot(imbalance, beta)) / residual.shape[1]
+        going = (gap > tolerance * typical) | (unbalanced > max(tolerance, 1e-9) * typical)
+        going &= gap > 1e-4 * tolerance * typical
+        if not going.any():
+            break
+        state = _State(system, above, below, up, down, imbalance)
+        change, dual, d_above, d_below, primal_length, dual_length = state.corrected(gap)
+        primal_length, dual_length = primal_length * going[:, None], dual_length * going[:, None]
+        beta = beta + primal_length * change
+        above, below = above + primal_length * d_above, below + primal_length * d_below
+        up, down = up - dual_length * dual, down + dual_length * dual
+    touching = np.minimum(up, down) * typical[:, None] > np.maximum(above, below)
+    return Point(beta, (down - up) / 2, touching, iteration)
+
+
+def _typical(system: System, residual: Floats, least: Floats) -> Floats:
+    data = np.abs(system.parts(residual)[0][:, :: len(system.y) // 500 + 1])
+    place = 2 * data.shape[1] // 3
+    return np.asarray(np.partition(data, place, axis=1)[:, place] + least)
+
+
+Direction = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
+
+
+class _State:
+    """The Newton equations at one iterate."""
+
+    def __init__(
+        self, system: System, above: Floats, below: Floats, up: Floats, down: Floats, gap: Floats
+    ) -> None:
+        self.system, self.imbalance = system, gap
+        self.above, self.below, self.up, self.down = above, below, up, down
+        self.upper, self.lower = above / up, below / down
+        self.weights = 1 / (self.upper + self.lower)
+        self.normal = system.grams(self.weights)
+        np.einsum("fii->fi", self.normal)[:] += 2 * system.l2
+
+    def corrected(self, gap: Floats) -> Direction:
+        _, dual, d_above, d_below, primal, length = self._direction(-self.above, -self.below)
+        reached = np.vecdot(self.above + primal * d_above, self.up - length * dual)
+        reached += np.vecdot(self.below + primal * d_below, self.down + length * dual)
+        aim = (gap * (reached / (gap * dual.shape[1])) ** 3 / 2)[:, None]
+        return self._direction(
+            (aim + d_above * dual) / self.up - self.above,
+            (aim - d_below * dual) / self.down - self.below,
+        )
+
+    def _direction(self, to_above: Floats, to_below: Floats) -> Direction:
+        system, pull = self.system, to_below - to_above
+        right = system.transposed_times(self.weights * pull) - self.imbalance
+        change = solve_each(self.normal.copy(), right, 1e-15)
+        dual = self.weights * (pull - system.times(change))
+        d_above, d_below = to_above + self.upper * dual, to_below - self.lower * dual
+        primal = _reach(np.minimum(d_above / self.above, d_below / self.below))
+        length = _reach(np.minimum(-dual / self.up, dual / self.down))
+        if system.l2.any():  # A ridge ties the two sides together.
+            primal = length = np.minimum(primal, length)
+        return change, dual, d_above, d_below, primal, length
+
+
+def _reach(rates: Floats) -> Floats:
+    """The longest step, up to 1, that leaves positive what shrinks at these relative rates."""
+    return np.asarray(0.9995 / np.maximum(-rates.min(axis=1, keepdims=True), 0.9995))
+
+
+def polished(system: System, point: Point) -> Floats:
+    """Move one fit exactly onto the rows that it touches."""
+    beta = zeroed(system, point)
+    moving = np.setdiff1d(np.arange(system.x.width), system.lasso[beta[0, system.lasso] == 0])
+    weights = point.touching.astype(np.float64)
+    inverse = np.linalg.pinv(system.grams(weights)[0][np.ix_(moving, moving)], 1e-13, True)
+    exact = beta.copy()
+    for _ in range(2):
+        pull = system.transposed_times(weights * (system.targets - system.times(exact)))
+        exact[0, moving] += inverse @ pull[0, moving]
+    near = np.abs(exact - beta).max() <= 1e-6 * np.abs(beta).max() + 1e-12 * np.abs(system.y).max()
+    better = system.objective(exact)[0] <= system.objective(beta)[0] * (1 + 1e-14)
+    return exact if near and better else beta
+
+
+def zeroed(system: System, point: Point) -> Floats:
+    """The coefficients, with exact zeros where the fit touches an L1 penalty's row."""
+    beta = point.beta.copy()
+    beta[:, system.lasso] *= ~system.parts(point.touching)[2].astype(bool)  # type: ignore[arg-type]
+    return beta + 0.0
+
+
+def duality_gap(system: System, point: Point, beta: Floats) -> float:
+    """How far above the minimum one fit's objective can be."""
+    residual = system.targets - system.times(beta)
+    imbalance = 2 * system.l2 * beta - system.transposed_times(point.dual)
+    ridged = np.square(imbalance) / (4 * system.l2 + 1e-290)
+    unbalanced = np.minimum(ridged, np.abs(imbalance) * np.abs(beta).max())
+    return float((np.abs(residual) - point.dual * residual).sum() + unbalanced.sum())

@@ -1,0 +1,154 @@
+"""Symmetric positive matrices, always scaled to a unit diagonal before they are factorised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.errors import NoEstimate
+from mlecli.machine import one_blas_thread
+
+LARGE = 256
+"""From this size, LAPACK's triangular routines repay the time it takes to import SciPy."""
+DAMPINGS = (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-4)
+"""Added to the diagonal, in turn, where rounding has left a matrix singular."""
+
+
+def uncertified(why: str) -> NoEstimate:
+    return NoEstimate(
+        f"The optimiser could not certify an optimum: {why}.",
+        "Drop columns that nearly repeat others, or use --prior gaussian or a larger --lambda.",
+    )
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """The inverse of a matrix H, as `root.T @ root`."""
+
+    root: Floats
+    diagonal: Floats
+    """Of H."""
+    log_determinant: float
+    """Of H."""
+
+    def times(self, vectors: Floats) -> Floats:
+        return (vectors @ self.root.T) @ self.root
+
+    @property
+    def variances(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->j", self.root, self.root))
+
+    @property
+    def inflation(self) -> float:
+        """The largest variance inflation factor: about the condition number."""
+        return float((self.variances * self.diagonal).max(initial=1.0))
+
+
+def invert(matrix: Floats, extra: Floats | float = 0.0) -> Inverse:
+    """Invert `matrix` with `extra` added to its diagonal."""
+    diagonal = matrix.diagonal() + extra
+    block = _diagonal_block(matrix) if len(matrix) > LARGE else np.empty(0, dtype=np.intp)
+    if len(block) > len(matrix) // 4 and diagonal[block].min() > 0:
+        return _invert_around(matrix, diagonal, block)
+    return invert_in_order(matrix, diagonal)
+
+
+def invert_in_order(matrix: Floats, diagonal: Floats, scale: Floats | None = None) -> Inverse:
+    """Row j of the root is column j less its regression on earlier ones, scaled to length 1."""
+    scale = diagonal if scale is None else scale
+    unit = np.sqrt(np.where(scale > 0, scale, 1.0))
+    for damping in DAMPINGS:
+        scaled = matrix / unit
+        scaled /= unit[:, None]
+        np.fill_diagonal(scaled, diagonal / (unit * unit) + damping)
+        if (root := _inverse_cholesky(scaled)) is not None:
+            root /= unit
+            return Inverse(root, diagonal, -2 * float(np.log(root.diagonal()).sum()))
+    raise uncertified("its curvature is not finite")
+
+
+def _inverse_cholesky(matrix: Floats) -> Floats | None:
+    if len(matrix) > LARGE:
+        from scipy.linalg import lapack
+
+        with one_blas_thread():
+            upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+            root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0].T
+    else:
+        try:
+            root = np.linalg.inv(np.linalg.cholesky(matrix).T).T
+        except np.linalg.LinAlgError:
+            root = None
+    return root if root is not None and np.isfinite(root.diagonal()).all() else None
+
+
+def _diagonal_block(matrix: Floats) -> Ints:
+    """The longest run of columns that never meet, as the levels of one text column do not."""
+    edges = np.r_[0, np.flatnonzero(matrix.diagonal(1)) + 1, len(matrix)]
+    longest = np.argmax(np.diff(edges))
+    run = slice(edges[longest], edges[longest + 1])
+    apart = np.count_nonzero(matrix[run, run]) == np.count_nonzero(matrix.diagonal()[run])
+    return np.arange(len(matrix))[run if apart else slice(0)]
+
+
+def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
+    """Eliminate a diagonal block first, which leaves a far smaller matrix to factorise."""
+    rest = np.setdiff1d(np.arange(len(matrix)), block)
+    unit = np.sqrt(diagonal[block])
+    across = matrix[np.ix_(rest, block)] / unit
+    explained = across @ across.T
+    left = matrix[np.ix_(rest, rest)] - explained
+    inner = invert_in_order(left, diagonal[rest] - explained.diagonal(), diagonal[rest])
+    root = np.zeros(matrix.shape)
+    root[block, block] = 1 / unit
+    root[np.ix_(rest, rest)] = inner.root
+    root[np.ix_(rest, block)] = -(inner.root @ across) / unit
+    return Inverse(root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()))
+
+
+def solve_each(matrices: Floats, vectors: Floats, damping: float) -> Floats:
+    """Solve one system for each vector. `matrices` is overwritten.
+
+    Damping keeps a singular system solvable. Along a direction with no curvature the answer is
+    then huge if there is a slope, and negligible if there is none.
+    """
+    diagonal = np.einsum("fii->fi", matrices)
+    diagonal *= 1 + damping
+    diagonal[diagonal <= 0] = 1.0
+    if matrices.shape[1] > 2 * LARGE:
+        pairs = zip(matrices, vectors, strict=True)
+        return np.array([invert(matrix).times(vector) for matrix, vector in pairs])
+    unit = np.sqrt(diagonal)
+    matrices /= unit[:, :, None]
+    matrices /= unit[:, None, :]
+    try:
+        return np.asarray(np.linalg.solve(matrices, (vectors / unit)[..., None])[..., 0] / unit)
+    except np.linalg.LinAlgError:
+        return solve_each(matrices, vectors / unit, 100 * damping + 1e-15) / unit
+
+
+def dependencies(
+    gram: Floats, most_growth: float, in_order: bool = True
+) -> tuple[Ints, Floats, Floats]:
+    """Find the columns that a Gram matrix cannot tell from combinations of earlier ones.
+
+    A column is suspect if its residual on earlier columns needs coefficients above `most_growth`
+    to reach length 1. Returns the suspects; for each, the combination that is its residual on the
+    sound columns (the earlier ones, if `in_order`); and the length of every column's residual.
+    """
+    lengths = np.sqrt(np.maximum(gram.diagonal(), 0))
+    root = invert_in_order(gram, gram.diagonal() * (1 + 1e-13)).root
+    residuals = 1 / root.diagonal()
+    root *= lengths
+    sound = (np.einsum("ij,ij->i", root, root) <= most_growth**2) & (lengths > 0)
+    del root
+    suspects, kept = np.flatnonzero(~sound), np.flatnonzero(sound)
+    combinations = np.zeros((len(suspects), len(gram)))
+    combinations[np.arange(len(suspects)), suspects] = 1
+    if len(suspects) and len(kept):
+        root = invert_in_order(gram[np.ix_(kept, kept)], gram.diagonal()[kept]).root
+        shares = gram[np.ix_(suspects, kept)] @ root.T
+        if in_order:
+            shares *= kept < suspects[:, None]
+        combinations[:, kept] = -shares @ root
+    return suspects, combinations, residuals

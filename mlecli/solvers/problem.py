@@ -1,0 +1,144 @@
+"""What a solver is given, and what it returns.
+
+Coefficients are flat here, output after output, with a leading axis for the fits that advance
+together. They belong to shifted and scaled columns, in the problem's `basis`.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.folds import Folds
+from mlecli.data.rows import Rows
+from mlecli.likelihoods import Likelihood
+from mlecli.solvers.basis import Basis
+from mlecli.solvers.linalg import Inverse
+
+VANISHING_RIDGE = 1e-10
+"""For each unit of curvature. It settles a coefficient that one fold's rows leave undetermined."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """sum(l1 |b|) + sum(l2 (b @ mix)^2), where `mix` undoes a change of basis."""
+
+    l1: Floats
+    l2: Floats
+    mix: Floats | None = None
+
+    @property
+    def sparse(self) -> bool:
+        return bool(self.l1.any())
+
+    @property
+    def flat(self) -> Mask:
+        return np.asarray((self.l1 == 0) & (self.l2 == 0))
+
+    def times(self, strength: float, ridge: Floats | float = 0.0) -> "Penalty":
+        return Penalty(strength * self.l1, strength * self.l2 + ridge, self.mix)
+
+    def value(self, beta: Floats) -> Floats:
+        original = beta if self.mix is None else beta @ self.mix
+        return np.asarray(np.abs(beta) @ self.l1 + np.square(original) @ self.l2)
+
+    def slope(self, beta: Floats) -> Floats:
+        """The gradient of the smooth part."""
+        if self.mix is None:
+            return 2 * self.l2 * beta
+        return (2 * self.l2 * (beta @ self.mix)) @ self.mix.T
+
+    def added_to(self, hessian: Floats, support: Ints) -> tuple[Floats, Floats | float]:
+        """The objective's Hessian, from the loss's: a matrix, and what to add to its diagonal."""
+        if self.mix is None:
+            return hessian, 2 * self.l2[support]
+        return hessian + (2 * self.l2 * self.mix[support]) @ self.mix[support].T, 0.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise loss + lambda * penalty over the `free` coefficients."""
+
+    original_rows: Rows
+    likelihood: Likelihood
+    penalty: Penalty
+    """At lambda 1."""
+    free: Mask
+    start: Floats
+    target_size: float
+    """The weighted sum of the squared targets, or of the counts: what sets the loss's rounding."""
+    lightest: float = 1.0
+    """The least weight of a row, if below 1."""
+    basis: Basis = field(default_factory=Basis)
+    rotation: Floats | None = None
+    """(width, the design's width), if these columns are combinations of the design's."""
+    folds: Folds | None = None
+    warm: bool = False
+    """Whether `start` is already near the optimum."""
+
+    @property
+    def rows(self) -> Rows:
+        return self.basis.of(self.folds.rows if self.folds else self.original_rows)
+
+    @property
+    def shares(self) -> Floats:
+        return self.folds.shares if self.folds else np.ones(1)
+
+    @property
+    def width(self) -> int:
+        return self.original_rows.shape.width
+
+    def shaped(self, beta: Floats) -> Floats:
+        """(..., coefficients) as (..., outputs, width)."""
+        return beta.reshape(*beta.shape[:-1], self.likelihood.outputs, self.width)
+
+    def original(self, beta: Floats) -> Floats:
+        """As (..., outputs, width), for the design's columns."""
+        beta = self.basis.original(self.shaped(beta))
+        return beta if self.rotation is None else beta @ self.rotation
+
+    def cached(self) -> "Problem":
+        return replace(self, original_rows=self.original_rows.cached())
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    excess: float
+    """The loss above the least it can be."""
+    method: str
+    iterations: int
+    optimality: float
+    certified: bool = True
+    inverse: Inverse | None = None
+    """Of the objective's Hessian in the free coefficients, where the objective is smooth."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Every fold's fit at one lambda."""
+
+    beta: Floats
+    training: Floats
+    held_out: Floats
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The fit with every penalised weight at 0, from which a path sets out."""
+
+    stage: Stage
+    gradient: Floats
+    """Of each fold's loss, divided by its share of the rows."""
+    curvature: float
+    """Of the loss, in the coefficient of a column of variance 1."""
+
+
+class Path(Protocol):
+    """Fits at one lambda after another, each starting from the last."""
+
+    @property
+    def origin(self) -> Origin: ...
+
+    def at(self, strength: float) -> Stage: ...
