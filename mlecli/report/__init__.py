@@ -1,0 +1,1 @@
+"""Results as plain records, and those as rich tables, JSON, CSV and plots."""

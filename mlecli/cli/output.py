@@ -1,0 +1,98 @@
+"""Results go to standard output; progress, notes and errors to standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from mlecli import progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+    from mlecli.report.layout import Page
+    from mlecli.report.records import Record, Records
+
+PATIENCE = 0.7
+"""Seconds of work before a progress bar is worth showing."""
+
+
+def emit(
+    form: str,
+    page: Callable[[], "Page"],
+    document: Callable[[], "Record"],
+    rows: Callable[[], "Records"],
+    notes: Sequence[str],
+) -> None:
+    from mlecli.report import machine_readable
+
+    if form == "json":
+        sys.stdout.write(machine_readable.as_json(document()))
+    elif form == "csv":
+        sys.stdout.write(machine_readable.as_csv(rows()))
+        for note in notes:  # CSV has no place for them, and they must not be lost.
+            say("note", note)
+    else:
+        from rich.console import Console
+
+        from mlecli.report import layout
+
+        layout.show(page(), Console())
+
+
+def say(label: str, text: str, remedy: str = "") -> None:
+    """One message on standard error. It is left unwrapped, so that it can be searched and copied."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from mlecli.report.layout import visible
+
+    message = Text.assemble(
+        (f"{label}: ", "bold red" if label == "error" else "yellow"), visible(text)
+    )
+    if remedy:
+        message.append("\n" + visible(remedy))
+    Console(stderr=True).print(message, soft_wrap=True)
+
+
+class _Bars:
+    """One bar for the stage, and one for the pass over the rows."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self.display: Progress | None = None
+        self.tasks: dict[bool, TaskID] = {}
+        self.passes = 0
+
+    def __call__(self, stage: str, done: float, total: float | None) -> None:
+        is_pass = stage == "pass"
+        self.passes += is_pass and done == 1
+        if time.monotonic() - self.started < PATIENCE:
+            return
+        if self.display is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self.display = Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
+            self.display.start()
+        if is_pass not in self.tasks:
+            self.tasks[is_pass] = self.display.add_task("", total=None)
+        detail = f" {self.passes}" if is_pass else f" {done / 1e6:,.0f} MB" * (stage == "reading")
+        self.display.update(
+            self.tasks[is_pass], description=stage + detail, completed=done, total=total
+        )
+
+
+@contextmanager
+def showing_progress(wanted: bool = True) -> Iterator[None]:
+    bars = _Bars()
+    token = progress.watcher.set(bars if wanted and sys.stderr.isatty() else None)
+    try:
+        yield
+    finally:
+        progress.watcher.reset(token)
+        if bars.display is not None:
+            bars.display.stop()

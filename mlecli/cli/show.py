@@ -1,0 +1,34 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import mlecli
+from mlecli.cli import options, output
+
+if TYPE_CHECKING:
+    from mlecli.report.layout import Page
+
+EXAMPLES = ("mlecli show model.json --explain", "mlecli show model.json --format csv")
+
+
+def command(
+    model: options.ModelFile, form: options.Format = "table", explain: options.Explain = False
+) -> None:
+    """Print the report of a saved model."""
+    render(mlecli.load(model), form, explain)
+
+
+def render(model: "mlecli.Model", form: str, explain: bool) -> None:
+    from mlecli.report import records
+
+    def page() -> "Page":
+        from mlecli.report.explain import derivation
+        from mlecli.report.screen import fit_report
+
+        return [*fit_report(model), *(["", *derivation(model)] if explain else [])]
+
+    def document() -> dict[str, Any]:
+        return model.to_dict() | ({"explanation": model.explain()} if explain else {})
+
+    output.emit(form, page, document, lambda: records.term_rows(model), model.notes)
+    if explain and form == "csv":
+        print(model.explain(), file=sys.stderr)

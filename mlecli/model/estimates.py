@@ -1,0 +1,147 @@
+"""From an optimum to the table of estimates, in the data's own units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mlecli.arrays import Floats, Mask
+from mlecli.data.design import Design
+from mlecli.errors import listing
+from mlecli.estimation import divergence
+from mlecli.estimation.optimum import Optimum
+from mlecli.estimation.posing import Posed
+from mlecli.estimation.uncertainty import Covariance, critical_value, p_values
+from mlecli.model.parts import Estimate
+
+SLAB_CELLS = 2_000_000
+MOST_ALIAS_NOTES = 10
+
+
+@dataclass(frozen=True)
+class Estimates:
+    design: Design
+    posed: Posed
+    found: Optimum
+    covariance: Covariance | None
+
+    @cached_property
+    def _all_classes(self) -> bool:
+        """Under a prior no class is the reference: what the prior leaves alone sums to 0."""
+        return self.design.likelihood.outputs > 1 and bool(self.posed.penalised.any())
+
+    def _reported(self, beta: Floats) -> Floats:
+        beta = self.design.scaling.in_data_units(beta)
+        if self._all_classes:
+            flat = ~self.posed.penalised
+            beta[..., flat] -= beta[..., flat].mean(axis=-2, keepdims=True)
+        return beta
+
+    @cached_property
+    def values(self) -> Floats:
+        values = self._reported(self.found.beta)
+        values[:, 0] += self.design.scaling.lift
+        return values + 0.0
+
+    def root_slabs(self) -> Iterator[Floats]:
+        """The covariance's root for the design's columns, a few rows at a time to spare memory."""
+        assert self.covariance is not None
+        problem, root = self.found.problem, self.covariance.root
+        size = SLAB_CELLS // self.values.size + 1
+        for start in range(0, len(root), size):
+            slab = np.zeros((len(root[start : start + size]), len(problem.free)))
+            slab[:, problem.free] = root[start : start + size] * self.covariance.factor
+            yield problem.original(slab)
+
+    @cached_property
+    def errors(self) -> Floats:
+        variance = np.zeros_like(self.values)
+        for slab in self.root_slabs():
+            slab = self._reported(slab)
+            variance += np.einsum("ikj,ikj->kj", slab, slab)
+        if self.found.problem.rotation is not None:
+            variance += self._untouched_variance()
+        return np.sqrt(variance)
+
+    def _untouched_variance(self) -> Floats:
+        """A wide ridge was fitted in the span of the rows. Across it, the prior stands unchanged."""
+        problem, scaling, covariance = self.found.problem, self.design.scaling, self.covariance
+        assert problem.rotation is not None and covariance is not None
+        precision = problem.shaped(problem.penalty.l2)[-1]
+        spanned = scaling.in_data_units(problem.rotation[precision > 0]) / np.sqrt(precision.max())
+        prior = self.posed.penalised / np.square(self.posed.units * scaling.scale + 1e-150)
+        prior[0] += prior @ np.square(scaling.shift)
+        across = np.maximum(prior - np.square(spanned).sum(axis=0), 0)
+        if self._all_classes:
+            across[~self.posed.penalised] *= 1 - 1 / len(self.values)
+        return np.asarray(across * covariance.factor**2 / (2 * self.found.strength))
+
+    @cached_property
+    def directions(self) -> dict[int, int | None]:
+        if (found := self.found.separation) is None:
+            return {}
+        scaling = self.design.scaling
+        largest = np.abs(found.span).max(axis=(1, 2), keepdims=True)
+        span = found.span * (np.abs(found.span) > 1e-12 * largest)
+        sizes = largest / scaling.scale
+        sizes[..., 0] += (np.abs(span / scaling.scale) @ np.abs(scaling.shift)).max(axis=1)[:, None]
+        return divergence.directions(found, self._reported(span), sizes)
+
+    def table(self, level: float, exact: bool) -> tuple[Estimate, ...]:
+        """`exact` says that the fit passes through every point, so that no p-value is valid."""
+        likelihood, values, covariance = self.design.likelihood, self.values, self.covariance
+        figures = np.full((*values.shape, 5), np.nan)
+        figures[..., 0] = values
+        if covariance is not None:
+            errors = np.where(self._fitted, self.errors, np.nan)
+            reach = critical_value(level, covariance.freedom) * errors
+            figures[..., 1:4] = np.stack([errors, values - reach, values + reach], axis=-1)
+            if covariance.kind != "posterior" and not exact:
+                scores = values / np.where(errors > 0, errors, np.nan)
+                figures[..., 4] = p_values(scores, covariance.freedom)
+        cells = np.where(np.isfinite(figures), figures, None).tolist()  # type: ignore[call-overload]
+        estimates, outputs, width = [], *values.shape
+        for output in range(outputs > 1 and not self._all_classes, outputs):
+            label = likelihood.classes[output] if outputs > 1 else None
+            for column, term in enumerate(self.design.recipe.terms):
+                if (place := output * width + column) in self.directions:
+                    direction = self.directions[place]
+                    estimate = Estimate(term, label, None, status="diverges", direction=direction)
+                elif column in self.posed.aliases:
+                    estimate = Estimate(term, label, None, status="aliased")
+                else:
+                    estimate = Estimate(term, label, *cells[output][column])
+                estimates.append(estimate)
+        return tuple(estimates)
+
+    @property
+    def _fitted(self) -> Mask:
+        """All but the constant columns that a prior holds at 0."""
+        return np.asarray(self.posed.penalised | self.posed.flat)
+
+    def notes(self) -> Iterator[str]:
+        terms, aliases = self.design.recipe.terms, self.posed.aliases
+        for column in sorted(aliases)[:MOST_ALIAS_NOTES]:
+            yield f"{terms[column]} is aliased: {self._cause(column)}. The fit is without it."
+        if rest := sorted(aliases)[MOST_ALIAS_NOTES:]:
+            yield f"Also aliased: {listing(terms[column] for column in rest)}"
+        if held := [terms[c] for c in np.flatnonzero(~self._fitted) if c not in aliases]:
+            yield f"Constant in the rows used, so given weight 0: {listing(held)}"
+        if self.directions:
+            diverging = np.zeros(self.values.shape, dtype=bool)
+            diverging.flat[list(self.directions)] = True
+            yield divergence.note(self.design, self.found, diverging, self.posed.penalised.any())
+
+    def _cause(self, column: int) -> str:
+        design, combination = self.design, self.posed.aliases[column]
+        if design.constant[column]:
+            return "it is constant" if design.size[column] else "it is 0 in every row"
+        involved = np.abs(combination) > 1e-6 * np.abs(combination).max()
+        if design.recipe.intercept:
+            weights = design.scaling.in_data_units(combination * involved)
+            involved[0] = abs(weights[0]) > 1e-9 * (np.abs(weights) @ design.size)
+        others = [design.recipe.terms[c] for c in np.flatnonzero(involved) if c != column]
+        if not others:
+            return "it is 0 in every row"
+        return f"it is a {'multiple' if len(others) == 1 else 'combination'} of {listing(others)}"

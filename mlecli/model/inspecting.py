@@ -1,0 +1,108 @@
+"""How each column will be read and used. It is `fit`'s own reading, stopped before the fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.data import design, roles
+from mlecli.data.design import Survey
+from mlecli.errors import MlecliError
+from mlecli.likelihoods import LIKELIHOODS, Additive, Response
+from mlecli.machine import in_order
+from mlecli.model.parts import finite
+from mlecli.options import Options
+from mlecli.reading import Chunk, Column, Kind, Source, Table, sort_labels
+
+MOST_LEVELS_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Described:
+    name: str
+    kind: str
+    role: str
+    missing: int
+    level_count: int | None = None
+    levels: tuple[str, ...] | None = None
+    """The first few."""
+    low: float | str | None = None
+    high: float | str | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Inspected:
+    read: int
+    used: int | None
+    target: str
+    noises: tuple[str, ...]
+    """The likelihoods that suit the target."""
+    default_noise: str | None
+    columns: tuple[Described, ...]
+    notes: tuple[str, ...]
+
+
+def inspect(source: Source, options: Options) -> Inspected:
+    table = roles.read_table(source, options)
+    assigned = roles.assign(table, options.columns)
+    recipe = assigned.recipe
+    parts = dict.fromkeys(assigned.left_out, "left out") | dict.fromkeys(
+        recipe.predictors, "feature"
+    )
+    parts |= {getattr(recipe, role): role for role in ("weights", "trials", "offset", "cluster")}
+    parts |= dict.fromkeys(recipe.target.columns(), "target")
+    ranges = _ranges(table)
+    columns = tuple(_describe(c, parts.get(c.name, "unused"), ranges) for c in table.columns)
+    try:
+        found = design.survey(table, options)
+    except MlecliError as refusal:
+        notes = (*table.notes, f"fit would stop: {' '.join(str(refusal).splitlines())}")
+        return Inspected(table.rows, None, recipe.target.name, (), None, columns, notes)
+    noises, used = tuple(suited_noises(found)), found.census.rows
+    return Inspected(
+        table.rows, used, recipe.target.name, noises, found.default_noise, columns, found.notes
+    )
+
+
+def suited_noises(found: Survey) -> list[str]:
+    """The likeliest choice first. Counts are taken for counts if they are small or have an offset."""
+    used, default = found.used, found.default_noise
+    if not issubclass(LIKELIHOODS[default], Additive):
+        return [default]
+
+    def check(chunk: Chunk, index: Ints) -> tuple[float, set[str]]:
+        response = Response(used.values(used.recipe.target.expression, chunk))
+        kinds = (
+            kind() for kind in LIKELIHOODS.values() if not kind.labelled and not kind.has_trials
+        )
+        return response.y.min(), {kind.name for kind in kinds if not kind.invalid(response).any()}
+
+    lows, fitting = zip(*used.map(check), strict=True)
+    suited = [noise for noise in LIKELIHOODS if all(noise in names for names in fitting)]
+    counts_first = min(lows) == 0 or used.recipe.offset is not None
+    return sorted(
+        suited, key=lambda noise: issubclass(LIKELIHOODS[noise], Additive) == counts_first
+    )
+
+
+def _ranges(table: Table) -> tuple[Floats, Floats]:
+    def ends(position: int) -> tuple[Floats, Floats]:
+        numbers = table.chunks[position].numbers
+        return np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+
+    lows, highs = zip(*in_order(ends, range(len(table.chunks))), strict=True)
+    return np.fmin.reduce(lows), np.fmax.reduce(highs)
+
+
+def _describe(column: Column, role: str, ranges: tuple[Floats, Floats]) -> Described:
+    facts = column.name, str(column.kind), role, column.missing
+    problem = column.fault and column.fault.problem
+    if column.kind is Kind.TEXT:
+        levels = tuple(sort_labels(column.levels)[:MOST_LEVELS_LISTED])
+        return Described(*facts, len(column.levels), levels, problem=problem)
+    low, high = (None if column.kind is Kind.EMPTY else finite(end[column.slot]) for end in ranges)
+    if column.kind is Kind.DATE and low is not None and high is not None:
+        first, last = (str(np.datetime64(int(np.floor(days)), "D")) for days in (low, high))
+        return Described(*facts, low=first, high=last, problem=problem)
+    return Described(*facts, low=low, high=high, problem=problem)

@@ -1,0 +1,121 @@
+"""Predictions for new rows, one chunk at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.errors import BadInput, counted
+from mlecli.estimation.uncertainty import critical_value
+from mlecli.likelihoods import Additive
+from mlecli.model.applying import Applied, Applier, columns_for, explain_gaps, kinds_for
+from mlecli.model.fitted import Fitted
+from mlecli.model.fitting import LARGEST_SAVED_COVARIANCE
+from mlecli.options import check_level
+from mlecli.reading import Chunk, ReadOptions, Scan, Source
+
+INTERVAL_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Predicted:
+    labels: Ints | None
+    """The likeliest class, where the target has labels; -1 where there is no prediction."""
+    numbers: Floats
+    """(columns, rows): every other column. NaN where there is no value."""
+
+
+class Prediction:
+    """One pass over the input. `notes` is complete once the pass is."""
+
+    def __init__(
+        self, model: Fitted, source: Source, reading: ReadOptions, level: float | None
+    ) -> None:
+        """With a `level`, intervals are added."""
+        if level is not None:
+            check_level(level)
+            _check_intervals(model)
+        self.model, self.level = model, level
+        self.scan = Scan(source, reading, kinds_for(model, model.recipe.predictors))
+        self._reasons: Counter[str] = Counter()
+        self._unsure = 0
+
+    @property
+    def names(self) -> list[str]:
+        classes = self.model.recipe.classes
+        names = ["prediction", *(f"p[{label}]" for label in classes)]
+        if self.level is not None:
+            suffixes = [f"[{label}]" for label in classes] or [""]
+            names += [f"{end}{suffix}" for end in ("lower", "upper") for suffix in suffixes]
+        return names
+
+    @property
+    def notes(self) -> list[str]:
+        columns = columns_for(self.model.recipe.predictors, self.scan.columns).values()
+        faults = [" ".join(str(column.fault).splitlines()) for column in columns if column.fault]
+        unsure = (
+            f"No interval for {counted(self._unsure, 'row')} with an unseen level or an "
+            "infinite coefficient"
+        )
+        gaps = explain_gaps(self._reasons, self.scan.rows, "predicted")
+        return [*self.scan.notes, *gaps, *faults, *[unsure] * bool(self._unsure)]
+
+    def __iter__(self) -> Iterator[Predicted]:
+        return map(self.predict, self.scan)
+
+    def predict(self, chunk: Chunk) -> Predicted:
+        model, likelihood = self.model, self.model.likelihood
+        applied = Applier(model, columns_for(model.recipe.predictors, self.scan.columns))(chunk)
+        self._reasons += applied.reasons
+        eta = applied.eta + model.predictor.target_shift
+        labels = None
+        if likelihood.labelled:
+            labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
+        numbers = likelihood.probabilities(eta) if likelihood.labelled else likelihood.mean(eta)
+        numbers = np.where(applied.usable, numbers, np.nan)
+        if self.level is not None:
+            self._unsure += int((applied.usable & ~applied.sure).sum())
+            with np.errstate(all="ignore"):
+                ends = np.vstack(self._interval(applied, eta, self.level))
+            numbers = np.vstack([numbers, np.where(applied.sure & np.isfinite(ends), ends, np.nan)])
+        return Predicted(labels, numbers)
+
+    def _interval(self, applied: Applied, eta: Floats, level: float) -> tuple[Floats, Floats]:
+        """For a new value where the noise is added to eta; otherwise for the mean."""
+        model, likelihood, root = self.model, self.model.likelihood, self.model.predictor.root
+        assert model.uncertainty is not None
+        freedom = model.uncertainty.freedom
+        critical = critical_value(level, freedom)
+        size, lows, highs = INTERVAL_CELLS // root[..., 0].size + 1, [], []
+        for start in range(0, eta.shape[1], size):
+            rows = slice(start, start + size)
+            moves = critical * applied.x.take(rows).times(root)
+            low, high = likelihood.mean_interval(eta[:, rows], moves)
+            lows.append(low)
+            highs.append(high)
+        low, high = np.hstack(lows), np.hstack(highs)
+        if not isinstance(likelihood, Additive):
+            return low, high
+        noise = likelihood.half_interval(model.predictor.noise_scale, level)
+        if freedom is not None:  # The scale was estimated: Student's t, and n - rank for n.
+            rank = sum(estimate.status == "ok" for estimate in model.estimates)
+            noise *= critical / critical_value(level, None)
+            noise *= np.sqrt(model.rows.n / (model.rows.n - rank))
+        reach = np.hypot(high - eta, noise)
+        return eta - reach, eta + reach
+
+
+def _check_intervals(model: Fitted) -> None:
+    if model.uncertainty is None:
+        raise BadInput(
+            "--interval needs valid standard errors, and this fit has none.",
+            "Fit with no prior, or with --prior gaussian and a smooth likelihood.",
+        )
+    if model.predictor.covariance_root is None:
+        raise BadInput(
+            "--interval needs the covariance, which is not kept for a model of more than "
+            f"{LARGEST_SAVED_COVARIANCE} coefficients; this one has {model.predictor.beta.size:,}.",
+            "Leave out --interval, or fit a smaller model.",
+        )

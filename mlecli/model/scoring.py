@@ -1,0 +1,187 @@
+"""How well a fitted model does on new rows, beside the intercept-only model fitted with it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.data import checks
+from mlecli.data.census import UsedRows
+from mlecli.data.encoder import UNSEEN
+from mlecli.data.rows import Block
+from mlecli.errors import BadInput, listing
+from mlecli.machine import in_order
+from mlecli.model.applying import Applier, columns_for, explain_gaps, kinds_for
+from mlecli.model.fitted import Fitted
+from mlecli.model.parts import finite
+from mlecli.reading import ReadOptions, Source, read
+
+EXACT_AUC_ROWS = 2_000_000
+"""Beyond this, log-odds are rounded to 1/4096 first, so that memory stays bounded."""
+
+
+@dataclass(frozen=True)
+class Performance:
+    log_likelihood: float | None
+    loss: float | None
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: Fitted
+    read: int
+    used: int
+    n: float
+    fit: Performance
+    baseline: Performance
+    metrics: dict[str, float | None]
+    confusion: dict[str, dict[str, float]] | None
+    """By true label, then by predicted label."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Sums:
+    rows: int
+    reasons: Counter[str]
+    totals: Floats
+    """Of the weights, the least loss and the best log-likelihood."""
+    excess: Floats
+    """Of the fit and of the baseline."""
+    tally: Floats
+    """The confusion table; or the errors squared and absolute, the target's mean and squares."""
+    ranked: tuple[Floats, Floats] | None
+    """For two labels: each distinct eta, and the weight of each label there."""
+
+
+def score(model: Fitted, source: Source, reading: ReadOptions) -> Scored:
+    recipe, likelihood, predictor = (
+        replace(model.recipe, cluster=None),
+        model.likelihood,
+        model.predictor,
+    )
+    table = read(source, reading, kinds_for(model, recipe.columns))
+    columns = columns_for(recipe.columns, table.columns)
+    for column in columns.values():
+        if column.fault is not None:
+            raise column.fault
+    applier = Applier(replace(model, recipe=recipe), columns)
+    used = UsedRows(replace(table, columns=list(columns.values())), recipe)
+    if recipe.classes:
+        used.refuse(
+            model.target,
+            lambda chunk: applier.encoder.target(chunk) == UNSEEN,
+            f"the model's classes are {listing(map(repr, recipe.classes))}",
+            "Mend the value, or name it in --na to leave such rows out.",
+        )
+    checks.refuse_undefined(used, recipe.target)
+    checks.refuse_out_of_range(used, applier.encoder, likelihood)
+    coarse = table.rows > EXACT_AUC_ROWS
+
+    def sums_of(position: int) -> _Sums:
+        chunk = table.chunks[position]
+        applied = applier(chunk)
+        block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
+        rows = np.flatnonzero(applied.usable & (block.weight > 0))
+        block = replace(block, x=applied.x.select(rows[:0])).take(rows)
+        return _sums(model, block, applied.eta[:, rows], applied.reasons, coarse)
+
+    parts = list(_merged(in_order(sums_of, range(len(table.chunks)))))
+    notes = explain_gaps(sum((part.reasons for part in parts), Counter()), table.rows, "scored")
+    n, least, best = np.sum([part.totals for part in parts], axis=0).tolist()
+    if not n:
+        raise BadInput(f"No row can be scored. {' '.join(notes)}".strip())
+    excess = likelihood.total(np.array([part.excess for part in parts]).T, np.ones(len(parts)))
+    excess[excess > 1e90] = np.inf  # An outcome that the model holds to be impossible.
+    fit, baseline = (
+        Performance(
+            finite(likelihood.log_likelihood(value, n, scale) + best), finite(value + least)
+        )
+        for value, scale in zip(
+            excess, (predictor.noise_scale, predictor.baseline_scale), strict=True
+        )
+    )
+    if fit.log_likelihood is None:
+        notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
+    metrics, confusion = _label_metrics(model, parts) if recipe.classes else (_errors(parts), None)
+    count = sum(part.rows for part in parts)
+    return Scored(
+        model, table.rows, count, n, fit, baseline, metrics, confusion, (*table.notes, *notes)
+    )
+
+
+def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
+    """Keep the ranked etas in the last part alone, merged as they come."""
+    waiting: list[tuple[Floats, Floats]] = []
+    last = None
+    for part in parts:
+        if last is not None:
+            yield replace(last, ranked=None)
+        last = part
+        waiting += [part.ranked] if part.ranked else []
+        if sum(len(etas) for etas, _ in waiting) > 2 * EXACT_AUC_ROWS:
+            waiting = [_ranked(*map(np.hstack, zip(*waiting, strict=True)))]
+    assert last is not None
+    yield replace(
+        last, ranked=_ranked(*map(np.hstack, zip(*waiting, strict=True))) if waiting else None
+    )
+
+
+def _ranked(eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    distinct, place = np.unique(eta, return_inverse=True)
+    return distinct, np.array([np.bincount(place, row, len(distinct)) for row in weights])
+
+
+def _sums(model: Fitted, block: Block, eta: Floats, reasons: Counter[str], coarse: bool) -> _Sums:
+    likelihood, response, weight = model.likelihood, block.response, block.weight
+    baseline = np.array(model.predictor.baseline)[:, None] + np.zeros(len(block))
+    if block.offset is not None:
+        baseline += block.offset
+    excess = likelihood.total(likelihood.excess(np.stack([eta, baseline]), response), weight)
+    constants = likelihood.least_loss(response), likelihood.best_log_likelihood(response)
+    totals = np.array([np.ones(len(block)), *constants]) @ weight
+    ranked = None
+    if classes := len(likelihood.classes):
+        cells: Ints = block.y.astype(np.intp) * classes + likelihood.likeliest(eta)
+        tally = np.bincount(cells, weight, classes**2).reshape(classes, classes).astype(np.float64)
+        if classes == 2:
+            odds = eta[-1] - eta[:-1].sum(axis=0)
+            odds = np.rint(np.clip(odds, -100, 100) * 4096) if coarse else odds
+            ranked = odds, np.array([weight * (block.y == 0), weight * (block.y == 1)])
+    else:
+        error = block.y - likelihood.mean(eta)[0] * (1 if block.trials is None else block.trials)
+        mean = block.y @ weight / (weight.sum() or 1.0)
+        squares = np.square(block.y - mean) @ weight
+        tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, mean, squares])
+    return _Sums(len(block), reasons, totals, excess, tally, ranked)
+
+
+def _errors(parts: list[_Sums]) -> dict[str, float | None]:
+    weights = np.array([part.totals[0] for part in parts])
+    squared, absolute, means, squares = np.array([part.tally for part in parts]).T
+    n = weights.sum()
+    spread = squares.sum() + weights @ np.square(means - weights @ means / n)
+    return {
+        "rmse": finite(np.sqrt(squared.sum() / n)),
+        "mae": finite(absolute.sum() / n),
+        "r2": finite(1 - squared.sum() / spread) if spread else None,
+    }
+
+
+def _label_metrics(
+    model: Fitted, parts: list[_Sums]
+) -> tuple[dict[str, float | None], dict[str, dict[str, float]]]:
+    table, classes = np.sum([part.tally for part in parts], axis=0), model.recipe.classes
+    metrics = {"accuracy": finite(table.trace() / table.sum())}
+    if (ranked := parts[-1].ranked) is not None:
+        negatives, positives = ranked[1]
+        pairs = negatives.sum() * positives.sum()
+        in_order_ = positives @ (np.cumsum(negatives) - negatives / 2)
+        metrics["auc"] = finite(in_order_ / pairs) if pairs else None
+    rows = [[int(cell) if cell.is_integer() else cell for cell in row] for row in table.tolist()]
+    return metrics, {
+        label: dict(zip(classes, row, strict=True))
+        for label, row in zip(classes, rows, strict=True)
+    }

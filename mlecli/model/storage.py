@@ -1,0 +1,115 @@
+"""A model as a JSON file. Opening one builds plain data, checks it, and runs nothing."""
+
+import json
+import math
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlecli import __version__
+from mlecli.data.expressions import Expression
+from mlecli.errors import BadInput
+from mlecli.files import write_whole
+from mlecli.likelihoods import LIKELIHOODS
+from mlecli.model.fitted import Fitted
+from mlecli.priors import PRIORS
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+FORMAT = "mlecli model"
+VERSION = 1
+"""Raise it with any change to what is saved, and migrate the older versions in `load`."""
+REMEDY = "Make a model with: mlecli fit FILE --save MODEL"
+
+
+@dataclass(frozen=True)
+class _File:
+    format: str
+    version: int
+    written_by: str
+    model: Fitted
+
+
+@cache
+def _adapter() -> "TypeAdapter[_File]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(_File)
+
+
+def save(model: Fitted, path: Path) -> None:
+    plain = Fitted(**{field.name: getattr(model, field.name) for field in fields(Fitted)})
+    content = _File(FORMAT, VERSION, f"mlecli {__version__}", plain)
+    write_whole(path, _adapter().dump_json(content, indent=1) + b"\n")
+
+
+def load(path: Path) -> Fitted:
+    from pydantic import ValidationError
+
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+            text = start + file.read() if b"{" in start[:100] else b"0"
+        content = json.loads(text, parse_float=_finite, parse_constant=_finite)
+    except OSError as error:
+        raise BadInput(f"Cannot read the model {str(path)!r}: {error.strerror}.", REMEDY) from None
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, str(error)) from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise BadInput(f"{str(path)!r} is not a saved mlecli model.", REMEDY)
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise BadInput(
+            f"{str(path)!r} was saved by a newer mlecli, in format version {version}; "
+            f"this one reads up to version {VERSION}.",
+            "Upgrade mlecli.",
+        )
+    try:
+        model = _adapter().validate_python(content).model
+        _check(model)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (ValueError, TypeError, KeyError, IndexError) as error:
+        raise _damaged(path, f"its parts do not agree ({error})") from None
+    return model
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return value
+
+
+def _damaged(path: Path, why: str) -> BadInput:
+    return BadInput(f"The model {str(path)!r} is damaged: {why}.", REMEDY)
+
+
+def _check(model: Fitted) -> None:
+    recipe, predictor, kind = model.recipe, model.predictor, LIKELIHOODS[model.noise]
+    shape, classes = (model.likelihood.outputs, recipe.width), len(recipe.classes)
+    listed = shape[0] - (shape[0] > 1 and model.prior is None)
+    agreements = {
+        "classes": (classes >= 2) == kind.labelled and classes == (kind.class_count or classes),
+        "trials": (recipe.trials is not None) == kind.has_trials,
+        "prior": model.prior is None or model.prior.name in PRIORS,
+        "rows": model.rows.n > 0,
+        "estimates": [estimate.term for estimate in model.estimates] == recipe.terms * listed,
+        "coefficients": predictor.beta.shape == shape and len(predictor.baseline) == shape[0],
+        "scaling": len(predictor.shift) == len(predictor.scale) == shape[1],
+        "scales": min(predictor.scale) > 0 <= min(predictor.noise_scale, predictor.baseline_scale),
+        "direction": predictor.direction is None or np.shape(predictor.direction) == shape,
+        "covariance": predictor.covariance_root is None or predictor.root.shape[1:] == shape,
+    }
+    for part in (part for part, agrees in agreements.items() if not agrees):
+        raise ValueError(part)
+    for number in [recipe.target, *(n for feature in recipe.features for n in feature.numbers)]:
+        _try_out(number.expression)
+
+
+def _try_out(expression: Expression) -> None:
+    if expression.evaluate(lambda name: np.ones(2)).shape != (2,):
+        raise ValueError("formula")

@@ -1,0 +1,156 @@
+"""`--explain`: from the density to the objective, with the fit's own numbers at every step."""
+
+from collections.abc import Iterator
+
+from mlecli.likelihoods import Additive
+from mlecli.model.fitted import Fitted
+from mlecli.model.parts import PriorFit
+from mlecli.priors import PRIORS
+from mlecli.report.layout import Facts, Page, number, title, unwrapped
+from mlecli.report.screen import loss_title, prior_title
+
+Steps = Iterator[tuple[str, str]]
+
+
+def _n(value: float) -> str:
+    """A number that can stand after any operator."""
+    return number(value, 9) if value >= 0 else f"({number(value, 9)})"
+
+
+def _is(arithmetic: str, value: float) -> tuple[str, str]:
+    return "", f"= {arithmetic} = {number(value, 9)}"
+
+
+def derivation(model: Fitted) -> Page:
+    sections = [(loss_title(model), _likelihood(model))]
+    if model.prior is not None and model.log_likelihood is not None:
+        sections.append((prior_title(model.prior), _prior(model, model.prior)))
+        sections.append(("Bayes' rule", _bayes(model, model.prior, model.log_likelihood)))
+    for place, (heading, steps) in enumerate(sections, start=1):
+        yield title(f"{place}. {heading}")
+        yield Facts([(label.ljust(14), text) for label, text in steps])
+        yield ""
+    yield title(f"{len(sections) + 1}. The same fit elsewhere")
+    yield from _elsewhere(model)
+
+
+def _factor(model: Fitted) -> float:
+    return model.likelihood.factor(model.predictor.noise_scale)
+
+
+def _likelihood(model: Fitted) -> Steps:
+    likelihood, words, scale = (
+        model.likelihood,
+        model.likelihood.derivation,
+        model.predictor.noise_scale,
+    )
+    terms = ["intercept"] * model.recipe.intercept + ["x.w"] * bool(model.recipe.features)
+    known = f"n = {model.rows.n:.10g}, eta = {' + '.join(terms + ['offset'] * bool(model.recipe.offset))}"
+    yield (
+        "this fit",
+        known
+        + (f", {likelihood.scale_name} = {_n(scale)}" if isinstance(likelihood, Additive) else ""),
+    )
+    yield "density", f"p(y) = {words.density}"
+    yield "log-likelihood", words.log_likelihood
+    if (log_likelihood := model.log_likelihood) is None:
+        yield "", "is infinite: the fit passes through every point, so the noise scale is 0"
+        yield "loss", f"{words.loss} = 0"
+    elif not words.constant:
+        yield _is(f"-{_n(model.rows.n)} * log(2 * {_n(scale)})", log_likelihood)
+        yield (
+            "loss",
+            f"the likelihood rises as h falls, so minimise {words.loss} = {_n(model.loss)}",
+        )
+    else:
+        factor = _factor(model)
+        constant = 0.0 if words.constant == "0" else log_likelihood + model.loss / factor
+        yield _is(f"{_n(constant)} - {_n(model.loss / factor)}", log_likelihood)
+        if words.constant != "0":
+            yield "constant", f"{words.constant} = {number(constant, 9)}, whatever the weights"
+        yield "factor", f"c = {words.factor}" + f" = {_n(factor)}" * (words.factor != "1")
+        yield "loss", f"{words.loss} = c * (constant - log-likelihood)"
+        yield _is(f"{_n(factor)} * ({_n(constant)} - {_n(log_likelihood)})", model.loss)
+        yield "so", "the greatest likelihood is the least loss"
+
+
+def _log_prior(model: Fitted, fit: PriorFit) -> tuple[float, float]:
+    """Its constant, and the part that the weights take from it."""
+    constant = fit.weights * PRIORS[fit.name].log_normaliser(fit.scale)
+    return constant, fit.strength * fit.penalty / _factor(model)
+
+
+def _prior(model: Fitted, fit: PriorFit) -> Steps:
+    prior, (constant, cost) = PRIORS[fit.name], _log_prior(model, fit)
+    units = "of standardised columns" if fit.standardized else "in the data's units"
+    divisor = 1 / prior.strength(fit.scale, 1.0)
+    yield "this fit", f"k = {fit.weights:,} weights {units}, scale = {_n(fit.scale)}"
+    yield "density", f"p(w) = {prior.density}"
+    yield "penalty", f"{prior.penalty} = {_n(fit.penalty)}"
+    yield "log-prior", f"{prior.constant} - penalty / {prior.divisor}"
+    yield _is(f"{_n(constant)} - {_n(fit.penalty)} / {_n(divisor)}", constant - cost)
+    yield "lambda", f"c / {prior.divisor}"
+    yield _is(f"{_n(_factor(model))} / {_n(divisor)}", fit.strength)
+
+
+def _bayes(model: Fitted, fit: PriorFit, log_likelihood: float) -> Steps:
+    constant, cost = _log_prior(model, fit)
+    joint, terms = log_likelihood + constant - cost, f"{_n(log_likelihood)} + {_n(constant - cost)}"
+    yield "log-posterior", "log-likelihood + log-prior - log evidence"
+    if fit.log_evidence is None:
+        yield "", "The evidence does not depend on the weights. The other two terms"
+        yield _is(terms, joint)
+    else:
+        yield _is(f"{terms} - {_n(fit.log_evidence)}", joint - fit.log_evidence)
+    yield "objective", "-c * log-posterior, less its constants: loss + lambda * penalty"
+    yield _is(f"{_n(model.loss)} + {_n(fit.strength)} * {_n(fit.penalty)}", model.objective)
+    yield "so", "the most probable weights (MAP) give the least objective"
+
+
+def peer_settings(model: Fitted) -> dict[str, str]:
+    """The calls that give this fit, on the columns that `_elsewhere` describes."""
+    likelihood, recipe, prior = model.likelihood, model.recipe, model.prior
+    sparse = prior is not None and PRIORS[prior.name].penalty_name == "L1"
+    strength = prior.strength if prior else 0.0
+    l1, l2 = strength * sparse, strength * (not sparse)
+    settings: dict[str, str] = {}
+    if prior is not None and prior.unpenalized:
+        return settings
+    estimator = likelihood.scikit_learn(l1, l2, model.rows.n)
+    if estimator and not recipe.offset and (recipe.intercept or not estimator.startswith("SVR")):
+        more = "" if recipe.intercept else ", fit_intercept=False"
+        settings["scikit-learn"] = f"{estimator[:-1]}{more})".replace("(, ", "(")
+    # glmnet's gaussian ridge depends on the target's spread, which these two would redefine.
+    redefined = l2 and isinstance(likelihood, Additive) and (recipe.offset or not recipe.intercept)
+    if likelihood.family and not redefined:
+        value = likelihood.glmnet_lambda(l1, l2, model.rows.trials, model.target_spread)
+        target = "cbind(m - y, y)" if recipe.trials else "y"
+        more = ", intercept=FALSE" * (not recipe.intercept) + ", offset=offset" * bool(
+            recipe.offset
+        )
+        settings["glmnet"] = (
+            f"glmnet(x, {target}, family='{likelihood.family}', alpha={int(sparse)}, "
+            f"lambda={value:.10g}, standardize=FALSE{more})"
+        )
+    return settings
+
+
+def _elsewhere(model: Fitted) -> Page:
+    settings = peer_settings(model) if model.recipe.features else {}
+    if not settings:
+        yield unwrapped("Neither scikit-learn nor glmnet has a setting for just this fit.")
+        return
+    columns = "one for each term above"
+    if model.prior and model.prior.standardized:
+        columns += ", divided by its standard deviation (divisor n)"
+        if any(feature.stays_codes for feature in model.recipe.features):
+            columns += ", except the 0/1 columns of a text column of three or more levels"
+    weights = [("weights", f"pass {model.recipe.weights} as the rows' weights")]
+    tolerance = ("tolerance", "tighten theirs: the defaults stop early")
+    facts = [
+        ("columns", columns),
+        *weights * bool(model.recipe.weights),
+        tolerance,
+        *settings.items(),
+    ]
+    yield Facts([(label.ljust(14), text) for label, text in facts])
