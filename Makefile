@@ -1,0 +1,79 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MLECLI := $(BIN)/mlecli
+DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
+	coin separation pipeline tutorial)
+
+.PHONY: demo demos $(DEMOS) test lint install-check bench coverage
+
+demo: .venv/installed
+	$(MLECLI) fit sample_data/sparse.csv --noise gaussian --prior laplace
+
+demos: $(DEMOS)
+
+demo-gaussian: .venv/installed
+	$(MLECLI) fit sample_data/sparse.csv --noise gaussian --prior laplace --tune cv-1se --explain
+
+demo-bernoulli: .venv/installed
+	$(MLECLI) fit sample_data/churn.csv --noise bernoulli --exponentiate --test-terms
+
+demo-categorical: .venv/installed
+	$(MLECLI) fit sample_data/commute.csv --noise categorical
+
+demo-binomial: .venv/installed
+	$(MLECLI) fit sample_data/doses.csv --noise binomial --trials seeds
+
+demo-poisson: .venv/installed
+	$(MLECLI) fit sample_data/claims.csv --noise poisson --offset log_years --exponentiate
+
+demo-laplace: .venv/installed
+	@echo "The true slope is 2. One outlier moves the gaussian line, and not the laplace one."
+	$(MLECLI) fit sample_data/outlier.csv --noise gaussian
+	$(MLECLI) fit sample_data/outlier.csv --noise laplace
+
+demo-uniform: .venv/installed
+	$(MLECLI) fit sample_data/rounding.csv --noise uniform
+
+demo-coin: .venv/installed
+	$(MLECLI) fit sample_data/coin.csv --positive heads --explain
+
+demo-separation: .venv/installed
+	@echo "The MLE does not exist, so the first command exits with 3. A prior rescues the fit."
+	$(MLECLI) fit sample_data/separated.csv; test $$? -eq 3
+	$(MLECLI) fit sample_data/separated.csv --prior gaussian --prior-scale 2
+
+demo-pipeline: .venv/installed
+	cat sample_data/churn.csv | $(MLECLI) fit -y churn --prior gaussian --format csv | cut -d, -f1,3
+
+# Runs the tutorial's own commands, in a scratch folder.
+demo-tutorial: .venv/installed
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && cp -r sample_data "$$scratch" && \
+	sed -n 's/^\$$ //p' docs/tutorial.md | (cd "$$scratch" && PATH="$(CURDIR)/$(BIN):$$PATH" sh -ev)
+
+test: .venv/developing
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install-check: .venv/developing
+	sh .ci/install-check
+
+bench:
+	sh benchmarks/setup.sh
+	.bench/peers/bin/python benchmarks/run.py $(ARGS)
+
+coverage: .venv/installed
+	$(BIN)/python benchmarks/coverage.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/developing: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[all]" --group dev
+	touch $@
