@@ -49,7 +49,8 @@ def open_delimited(
         head = head.until(pieces.record_start(head.data, len(head.data), sep) or len(head.data))
     rows = list(head.rows(sep))
     layout = find_layout(rows, sep, options.header, missing_spellings(options.na))
-    layout = replace(layout, aligned=aligned or sep == " ")
+    padded = 2 * head.data.count(f"{sep} ".encode()) > head.data.count(sep.encode())
+    layout = replace(layout, aligned=aligned or sep == " ", padded=padded)
     rows = [row for row in rows if row.line >= layout.first_line and row.cells]
     body = start.since(start.offset_of(layout.first_line))
     if whole:
@@ -61,7 +62,8 @@ def open_delimited(
     else:
         # The last lines of the head could be the file's footer.
         sample = _columns(screen(rows[: -pieces.TAIL_LINES] or rows[:1], layout)[0], layout)
-        batches = partial(_batches, body, blocks, layout, rows, sample)
+        size = max(pieces.piece_bytes(options.budget), BYTES_A_COLUMN * len(layout.header))
+        batches = partial(_batches, pieces.cut(body, blocks, sep, size), layout, rows, sample)
     return Part(layout.header, sample, batches, sep, notes=layout.notes)
 
 
@@ -92,8 +94,7 @@ def _only_batch(
 
 
 def _batches(
-    start: Piece,
-    blocks: Iterator[bytes],
+    text: Iterator[Piece],
     layout: Layout,
     head: Sequence[Row],
     sample: Sequence[Sequence[str]],
@@ -101,7 +102,7 @@ def _batches(
 ) -> Iterator[Batch]:
     from mlecli.reading.regular import RegularParser
 
-    quick = RegularParser(layout, request, start, head, sample)
+    quick = RegularParser(layout, request, head, sample)
 
     def parse(piece: Piece) -> Batch:
         footer: list[Oddity] = []
@@ -112,5 +113,4 @@ def _batches(
             (batch,) = _only_batch(rows, _columns(rows, layout), oddities, request)
         return replace(batch, oddities=[*batch.oddities, *footer])
 
-    size = max(pieces.PIECE_BYTES, BYTES_A_COLUMN * len(layout.header))
-    return in_order(parse, pieces.cut(start, blocks, layout.sep, size))
+    return in_order(parse, text)

@@ -35,7 +35,7 @@ def open_frames(frames: Iterator[pd.DataFrame]) -> Part:
         () if declared.get(j) in (Kind.NUMBER, Kind.DATE) else _text(first.iloc[:HEAD_ROWS, j])
         for j in range(first.shape[1])
     ]
-    header = ["" if name == "Unnamed: 0" else str(name) for name in first.columns]
+    header = list(map(str, first.columns))
     batches = partial(_batches, chain([first], frames))
     return Part(header, sample, batches, declared=declared, unit="row")
 

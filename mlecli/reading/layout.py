@@ -23,6 +23,8 @@ class Layout:
     notes: Sequence[str] = ()
     aligned: bool = False
     """Whether spaces separate, so that a row which lacks a cell does not show which."""
+    padded: bool = False
+    """Whether a space follows most separators."""
 
 
 def find_layout(rows: Sequence[Row], sep: str, has_header: bool, missing: Set[str]) -> Layout:

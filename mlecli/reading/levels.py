@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence, Set
+from itertools import islice
 
 import numpy as np
 
@@ -38,12 +39,9 @@ class Levels:
         """Each row's level, or -1. `start` rows of the table come before these."""
         labels = self._labels(cells.values, spelling)
         known = self._codes
-        fresh = [label for label in dict.fromkeys(labels) if label not in known]
-        known.update(
-            zip(fresh, range(len(self.labels), len(self.labels) + len(fresh)), strict=True)
-        )
-        self.labels.extend(filter(None, fresh))
-        lookup = np.fromiter(map(known.__getitem__, labels), np.int32, len(labels))
+        lookup = np.array([known.setdefault(label, len(known) - 1) for label in labels], np.int32)
+        fresh = list(islice(reversed(known), len(known) - 1 - len(self.labels)))
+        self.labels.extend(filter(None, reversed(fresh)))
         self._watch(cells, labels, lookup, start)
         codes = counted = lookup[cells.codes]
         if len(self.labels) > MOST_LEVELS:

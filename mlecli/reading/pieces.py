@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlecli.errors import BadInput
+from mlecli.machine import cores
 from mlecli.reading.labels import clean
 
 PIECE_BYTES = 4 << 20
@@ -100,6 +101,11 @@ class Piece:
     def check_closed(self, sep: str) -> None:
         if (quote := open_quote(self.data, len(self.data), sep)) is not None:
             raise unclosed_quote(self.line_at(quote))
+
+
+def piece_bytes(budget: int) -> int:
+    """A piece takes about 20 times its size while it is parsed, and each core parses one."""
+    return min(PIECE_BYTES, max(budget // (60 * cores()), HEAD_BYTES))
 
 
 def after_lines(data: bytes, lines: int) -> int:

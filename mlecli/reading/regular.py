@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -32,15 +33,9 @@ Texts: TypeAlias = dict[int, NDArray[Any]]
 
 class RegularParser:
     def __init__(
-        self,
-        layout: Layout,
-        request: Request,
-        start: Piece,
-        head: Sequence[Row],
-        sample: Sequence[Sequence[str]],
+        self, layout: Layout, request: Request, head: Sequence[Row], sample: Sequence[Sequence[str]]
     ) -> None:
         self.layout, self.request = layout, request
-        self.spaced = start.data.count(f"{layout.sep} ".encode(), 0, 1 << 16) > 1000
         self.width = len(layout.header)
         usual = Counter(len(row.cells) for row in head).most_common(1)
         self.fields = max(self.width, usual[0][0] if usual else 0)
@@ -63,6 +58,19 @@ class RegularParser:
 
     def parse(self, piece: Piece) -> Batch | None:
         """The piece as a batch, or `None` if some line in it needs a closer look."""
+        return self._parse(piece) or self._without_blank_lines(piece)
+
+    def _without_blank_lines(self, piece: Piece) -> Batch | None:
+        octets = np.frombuffer(_with_feeds(piece.data), np.uint8)
+        ends = np.flatnonzero(octets == ord("\n"))
+        blank = np.diff(ends, prepend=-1) == 1
+        if not blank.any():
+            return None
+        piece.text()  # A bad byte is reported while the lines still have their numbers.
+        batch = self._parse(Piece(np.delete(octets, ends[blank]).tobytes(), piece.line))
+        return batch and replace(batch, lines=piece.line + np.flatnonzero(~blank))
+
+    def _parse(self, piece: Piece) -> Batch | None:
         data = piece.data
         if not data.isascii() and "\ufeff" in piece.text():
             return None
@@ -91,7 +99,7 @@ class RegularParser:
                 na_values=self.missing,
                 keep_default_na=False,
                 # Skipping spaces costs a third more time, and only before a quote is it needed.
-                skipinitialspace=self.spaced or (b'"' in data and b' "' in data),
+                skipinitialspace=self.layout.padded or _has_pair(data, ' "'),
                 skip_blank_lines=False,
                 low_memory=False,
             )
@@ -173,9 +181,18 @@ class RegularParser:
     def _records(self, piece: Piece) -> list[str]:
         sep, data = self.layout.sep, piece.data
         plain = sep == "," or (sep != " " and b"," not in data and b'"' not in data)
-        if not plain or self.fields > self.width or f"{sep} ".encode() in data:
+        if not plain or self.fields > self.width or _has_pair(data, sep + " "):
             return [csv_record(row.cells) for row in screen(piece.rows(sep), self.layout)[0]]
         return _with_feeds(data).decode().replace(sep, ",").split("\n")[:-1]
+
+
+def _has_pair(data: bytes, pair: str) -> bool:
+    """`pair in data`, which Python is slow to answer for two common characters."""
+    first, second = pair.encode()
+    if first not in data or second not in data:
+        return False
+    octets = np.frombuffer(data, np.uint8)
+    return bool(((octets[:-1] == first) & (octets[1:] == second)).any())
 
 
 def _with_feeds(data: bytes) -> bytes:

@@ -20,6 +20,9 @@ from mlecli.reading.table import Chunk, Column, Kind
 
 Kinds: TypeAlias = Callable[[Sequence[str]], Mapping[str, Kind]]
 
+NO_NAME = ("", "Unnamed: 0")
+"""The second is what pandas calls row labels that it has saved and read back."""
+
 
 class Scan:
     """The rows of `source`, once. Making it reads the head and settles the columns.
@@ -91,7 +94,7 @@ class Scan:
                 name,
                 spelling,
                 forced or part.declared.get(j) is Kind.TEXT,
-                not clean(part.header[j]),
+                clean(part.header[j]) in NO_NAME,
                 None if spelling.kind is Kind.TEXT else next(numbers),
                 next(codes) if spelling.kind is Kind.TEXT or undecided else None,
                 self._missing,

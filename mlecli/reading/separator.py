@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile, islice
+from itertools import dropwhile
 
 from mlecli.reading.dates import is_date
 from mlecli.reading.labels import clean
 from mlecli.reading.numerals import numeral
-from mlecli.reading.pieces import Piece
+from mlecli.reading.pieces import Piece, is_blank
 
 CANDIDATES = "\t;|, "
 """A tie goes to the earlier, which is the less likely to be part of a cell."""
@@ -37,12 +37,11 @@ def guess(head: Piece) -> str:
 def _score(head: Piece, sep: str) -> float:
     """How evenly `sep` splits the lines, plus how many of the fields it makes are values."""
     rows, cells = [], 0
-    for _, row in islice(
-        (r for r in head.rows(sep) if r.cells and r.cells[0][:2] != "# "), ROWS_SEEN
-    ):
-        if any(cell.strip() for cell in row):
+    for _, row in head.rows(sep):
+        if not is_blank(row) and not row[0].startswith("# "):
             rows.append(row)
-            if (cells := cells + len(row)) > CELLS_SEEN and len(rows) > 5:
+            cells += len(row)
+            if len(rows) == ROWS_SEEN or (cells > CELLS_SEEN and len(rows) > 5):
                 break
     late = rows[len(rows) // 2 :]
     if not late or 2 * sum(len(row) > 1 for row in late) < len(late):

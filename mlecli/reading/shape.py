@@ -28,7 +28,7 @@ class Shape:
         body = [row for row in rows if not row.cells[0].startswith("# ")] or rows
         late = [row.cells for row in body[len(body) // 2 :][:40]]
         self.fields = max(Counter(map(len, late)).items(), key=lambda item: item[::-1])[0]
-        self.full = sorted(len(filled(cells[:COLUMNS_SEEN])) for cells in late)[len(late) // 2]
+        self.full = sorted(len(filled(cells[:COLUMNS_SEEN])) for cells in late)[3 * len(late) // 4]
         self.valued = []
         for j in range(min(self.fields, COLUMNS_SEEN)):
             present = self._present([cells[j] for cells in late if j < len(cells)])
@@ -62,7 +62,7 @@ class Shape:
             return (
                 first.startswith("# ") or len(row.cells) != self.fields or size < min(self.full, 2)
             )
-        if first.startswith("```"):
+        if first.startswith("```") or len(row.cells) == 1 < self.fields:
             return True
         if self._census(row)[0] and len(row.cells) >= self.fields:
             return False

@@ -42,8 +42,8 @@ class Stream:
         self.done += len(data)
         return data
 
-    def blocks(self) -> Iterator[bytes]:
-        while block := self.read(pieces.PIECE_BYTES):
+    def blocks(self, size: int) -> Iterator[bytes]:
+        while block := self.read(size):
             yield block
 
     def rewound(self) -> IO[bytes]:
@@ -51,7 +51,7 @@ class Stream:
         if isinstance(self.file, io.BufferedReader) and self.file.seekable():
             self.file.seek(0)
             return self.file
-        return io.BytesIO(b"".join(self.blocks()))
+        return io.BytesIO(b"".join(self.blocks(pieces.PIECE_BYTES)))
 
 
 def open_stream(path: str, stack: ExitStack) -> Stream:
@@ -85,7 +85,7 @@ def open_part(stream: Stream, options: ReadOptions, stack: ExitStack) -> Part:
         return formats.open_parquet(stream.rewound())
     if STATA.match(stream.start):
         return formats.open_stata(stream.rewound())
-    blocks = _as_utf8(stream.blocks(), options.encoding)
+    blocks = _as_utf8(stream.blocks(pieces.piece_bytes(options.budget)), options.encoding)
     if JSON.match(stream.start.removeprefix(pieces.BOM)):
         return formats.open_json_lines(blocks, options)
     return open_delimited(blocks, options)

@@ -13,6 +13,9 @@ import numpy as np
 from mlecli.errors import BadInput
 from mlecli.reading.table import Chunk
 
+PARSER_BYTES = 64 << 20
+"""The part of a budget that is left to the pieces being parsed."""
+
 
 class _Entry(NamedTuple):
     offset: int
@@ -77,7 +80,7 @@ def keep(chunks: Iterable[Chunk], budget: int | None) -> Sequence[Chunk]:
     for chunk in rest:
         held.append(chunk)
         size += chunk.numbers.nbytes + chunk.codes.nbytes
-        if budget is not None and size > budget:
+        if budget is not None and size + min(budget // 3, PARSER_BYTES) > budget:
             break
     else:
         return held

@@ -42,6 +42,8 @@ NOTED = {
     "comment in the rows": (with_line(45, "# later"), "line 45 skipped as a comment"),
     "totals": (f"{CLEAN}Total,{TOTALS}\n", "line 82 skipped as totals"),
     "totals and mean": (f"{CLEAN}\nSum,1,NA,2\nAverage,1,2,3\n,,,\n", "line 84 skipped as totals"),
+    "average": (f"{CLEAN}Average,84.5,3,1700\n", "line 82 skipped as totals"),
+    "row count": (f"{CLEAN}(80 rows)\n", "line 82 skipped as a footnote"),
     "footnote": (f"{CLEAN}\nSource: survey, 2024\n", "line 83 skipped as a footnote"),
 }
 
@@ -131,7 +133,9 @@ def test_a_first_row_of_data_is_not_taken_for_names(save, lines):
     )
 
 
-@pytest.mark.parametrize("header", ["town,1990,2000,2010", "town,400,410,y", "town,1,2,3"])
+@pytest.mark.parametrize(
+    "header", ["town,1990,2000,2010", "town,400,410,y", "town,1,2,3", "town,5%,50%,95%"]
+)
 def test_numbers_can_be_names(save, header):
     assert list(sound(read(save(text(header, *LINES))))) == header.split(",")
 
@@ -139,6 +143,11 @@ def test_numbers_can_be_names(save, header):
 def test_a_slip_in_the_first_row_is_not_a_units_row(save):
     table = read(save(text("town,y", "Faro,unknown", "Faro,1", "Braga,2", "Faro,4")))
     assert "'unknown' on line 2" in str(table.columns[1].fault)
+
+
+def test_a_table_is_not_taken_for_details_above_a_header(save):
+    table = read(save(text("a,b", "1,2", "3,4", "", "c,d", "5,6")))
+    assert "'c' on line 5" in str(table.columns[0].fault)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +168,8 @@ def test_one_column_is_not_split(save, cells, expected):
         ("", "empty"),
         ("\n \n", "empty"),
         (HEADER, "no rows"),
+        ('"a,b"\n"1,2"\n"3,4"\n', "each line is read as a single cell"),
+        ("g,y\na,2,5\nb,4,5\n", "line 2 has 3 fields"),
         ("a,b, a\n1,2,3\n", "columns 1 and 3 have the same name, 'a'"),
     ],
 )
