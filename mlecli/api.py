@@ -132,7 +132,7 @@ class Model(Fitted):
         level: float = 0.95,
         **reading: Unpack[ReadKeywords],
     ) -> "DataFrame":
-        """One row for each row of `data`. Rows that cannot be predicted are empty, with a warning."""
+        """One row for each row of `data`. Any that cannot be predicted is empty, and warns."""
         from pandas import DataFrame
 
         with one_blas_thread():
@@ -141,7 +141,7 @@ class Model(Fitted):
         columns: list[Any] = list(np.hstack([part.numbers for part in parts]))
         if self.recipe.classes:
             labels = np.array([*self.recipe.classes, None], dtype=object)
-            columns.insert(0, labels[np.hstack([part.labels for part in parts])])  # type: ignore[list-item]
+            columns.insert(0, labels[np.hstack([part.labels for part in parts])])
         for note in prediction.notes:
             warnings.warn(note, stacklevel=2)
         index = data.index if isinstance(data, DataFrame) else None
@@ -152,7 +152,7 @@ class Model(Fitted):
             return _as(Score, scoring.score(self, data, ReadOptions(**reading)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as JSON: whole or not at all, and never over the data it was fitted to."""
+        """Write the model as JSON: whole or not at all, and never over its own data."""
         files.check_destination(Path(path), self.inputs)
         storage.save(self, Path(path))
 

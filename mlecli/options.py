@@ -1,4 +1,4 @@
-"""A fit's options, in a few groups. Each group refuses the calls that are wrong whatever the data."""
+"""A fit's options, in a few groups. Each refuses the calls that are wrong whatever the data."""
 
 import difflib
 import math

@@ -21,7 +21,7 @@ def _version(wanted: bool) -> None:
 
 
 @app.callback(
-    epilog="Examples:\n\nmlecli fit data.csv --noise gaussian --prior laplace\n\n"
+    epilog="Examples:\nmlecli fit data.csv --noise gaussian --prior laplace\n"
     "cat data.csv | mlecli fit -y churn --format json | jq .log_likelihood"
 )
 def _root(
@@ -35,5 +35,5 @@ def _root(
 for module in (inspect, compare, fit, show, score, predict):
     app.command(
         module.__name__.rpartition(".")[2],
-        epilog="\n\n".join(["Examples:", *module.EXAMPLES]),
+        epilog="\n".join(["Examples:", *module.EXAMPLES]),
     )(module.command)

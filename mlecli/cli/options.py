@@ -5,7 +5,7 @@ live in the library alone.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from pathlib import Path
@@ -17,7 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 Files = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FILE]...", help="The data. Give - or nothing for standard input."),
+    typer.Argument(metavar="FILE", help="The data. Give - or nothing for standard input."),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
 Format = Annotated[
@@ -34,6 +34,7 @@ Explain = Annotated[
     bool,
     typer.Option(
         "--explain",
+        metavar=" ",
         help="Derive the loss and the penalty in your own numbers.",
         rich_help_panel="Output",
     ),
@@ -57,7 +58,7 @@ class Option:
     def parameter(self, panel: str) -> Parameter:
         declared = typer.Option(
             *self.flags.split(),
-            metavar=self.metavar or None,
+            metavar=self.metavar or " ",
             help=self.help,
             show_default=False,
             rich_help_panel=panel,
@@ -179,13 +180,16 @@ def keywords(given: dict[str, Any]) -> dict[str, Any]:
     return chosen
 
 
-def words(given: dict[str, Any]) -> Iterator[str]:
+def words(given: Mapping[str, object]) -> Iterator[str]:
     """The options that were given, as they would be typed."""
     for name, value in given.items():
         flag = EVERY[name].flags.split()[0]
-        for item in value if isinstance(value, list) else [value]:
-            if item is not None and item is not False:
-                yield from [flag] if item is True else [flag, str(item)]
+        items: list[object] = value if isinstance(value, list) else [value]
+        for item in items:
+            if item is True:
+                yield flag
+            elif item is not None and item is not False:
+                yield from (flag, str(item))
 
 
 def source(context: typer.Context, files: list[str] | None) -> list[str]:

@@ -42,7 +42,7 @@ def emit(
 
 
 def say(label: str, text: str, remedy: str = "") -> None:
-    """One message on standard error. It is left unwrapped, so that it can be searched and copied."""
+    """One message on standard error. It is not wrapped, so it can be searched and copied."""
     from rich.console import Console
     from rich.text import Text
 

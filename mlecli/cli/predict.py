@@ -11,7 +11,10 @@ EXAMPLES = (
     "zcat big.csv.gz | mlecli predict model.json | head",
 )
 Interval = Annotated[
-    bool, typer.Option("--interval", help="Add lower and upper.", rich_help_panel="Intervals")
+    bool,
+    typer.Option(
+        "--interval", metavar=" ", help="Add lower and upper.", rich_help_panel="Intervals"
+    ),
 ]
 
 

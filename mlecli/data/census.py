@@ -105,7 +105,7 @@ def take_census(used: UsedRows, labelled: bool) -> Census:
         if len(values) <= most:
             values.update(targets)
     seen = {
-        column.name: {column.levels[i]: int(tally[i]) for i in np.flatnonzero(tally)}
+        column.name: {column.levels[i]: int(tally[i]) for i in np.flatnonzero(tally).tolist()}
         for column, tally in zip(text, counts.values(), strict=True)
     }
     levels = {name: sort_labels(labels) for name, labels in seen.items()}
@@ -119,7 +119,7 @@ def take_census(used: UsedRows, labelled: bool) -> Census:
 def _count(
     used: UsedRows, text: list[Column], numeric: bool, most: int, chunk: Chunk, index: Ints
 ) -> tuple[int, list[tuple[Ints, Ints]], dict[float, int]]:
-    tallies = []
+    tallies: list[tuple[Ints, Ints]] = []
     for column in text:
         tally = np.bincount(chunk.codes[column.slot])
         tallies.append((codes := np.flatnonzero(tally), tally[codes]))

@@ -41,7 +41,7 @@ def check_values(
             refuse_undefined(used, number)
         raise BadInput(
             f"The values of {names[column]!r} are too large or too small to compute with.",
-            f"Change their units, so that they lie between {1 / LARGEST_VALUE} and {LARGEST_VALUE}.",
+            f"Change their units, to lie between {1 / LARGEST_VALUE} and {LARGEST_VALUE}.",
         )
 
 

@@ -139,7 +139,7 @@ class Encoder:
         if self.recipe.offset is None:
             return None
         shift = 0.0 if self.scaling is None else self.scaling.offset_shift
-        return self.numbers(chunk, self.recipe.offset)[None] - shift
+        return (self.numbers(chunk, self.recipe.offset) - shift)[None]
 
     def target(self, chunk: Chunk) -> Floats:
         """The number or the class's position, which is UNSEEN for a label that is not a class."""
@@ -180,4 +180,6 @@ def _as_slice(slots: list[int]) -> slice | Ints:
 def _positions(labels: Sequence[str], known: Sequence[str]) -> Ints:
     """By code. The extra last entry serves the code of a missing label, -1."""
     position = {label: place for place, label in enumerate(known)}
+    # Among country codes NO is Norway, and elsewhere it is read as the word "no".
+    position = {"no": position.get("NO", UNSEEN), "NO": position.get("no", UNSEEN)} | position
     return np.array([*(position.get(label, UNSEEN) for label in labels), UNSEEN])

@@ -96,10 +96,9 @@ class _Reader:
         """What one factor of a term stands for: one part, or one for each degree of a poly()."""
         if factor.eval_method.value == "lookup":
             return [part_of(self._column(factor.expr))]
-        quoted: list[str] = []
-        source = QUOTED.sub(
-            lambda m: quoted.append(m[0][1:-1]) or f"_{len(quoted) - 1}_", factor.expr
-        )  # type: ignore[func-returns-value]
+        # A name in backticks is not Python, so a numbered placeholder stands in for it.
+        quoted = [name.strip("`") for name in QUOTED.findall(factor.expr)]
+        source = QUOTED.sub(lambda name: f"_{quoted.index(name[0][1:-1])}_", factor.expr)
         try:
             return list(self._parts(ast.parse(source, mode="eval").body, _name(factor), quoted))
         except (SyntaxError, RecursionError, OverflowError):

@@ -112,14 +112,17 @@ class Matrix:
                 gram[columns, columns] = np.bincount(codes, weight, len(columns))
                 _mirror(gram, self.at, columns, group_sums(codes, weighted, len(columns)))
             for (codes, columns), (other, across) in combinations(factors, 2):
-                cells = np.bincount(codes * len(across) + other, weight, len(columns) * len(across))
+                cells = group_sums(
+                    codes * len(across) + other, weight[None], len(columns) * len(across)
+                )
                 _mirror(gram, columns, across, cells.reshape(len(columns), len(across)))
         return grams[:, :-1, :-1]
 
 
 def group_sums(codes: Ints, values: Floats, groups: int) -> Floats:
     """Sum each row of `values` within groups, giving (len(values), groups)."""
-    return np.array([np.bincount(codes, row, groups) for row in values]).reshape(-1, groups)
+    sums = [np.bincount(codes, row, groups) for row in values]
+    return np.array(sums, dtype=np.float64).reshape(-1, groups)
 
 
 def _mirror(gram: Floats, rows: Ints, columns: Ints, values: Floats) -> None:

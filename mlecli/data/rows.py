@@ -7,7 +7,7 @@ files larger than memory are one code path. The functions passed in are pure and
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -206,5 +206,4 @@ def _total(parts: Iterable[Sums]) -> Sums:
         for position in range(len(total)):
             total[position] += part[position]
         del part
-    total = tuple(total)
-    return total  # type: ignore[no-any-return]
+    return cast(Sums, tuple(total))

@@ -15,7 +15,7 @@ def normalised(rows: Floats) -> Floats:
     """The distinct directions among these rows."""
     rows = rows[rows.any(axis=1)]
     rows = rows / np.abs(rows).max(axis=1, keepdims=True, initial=0.0)
-    return rows[list({key: place for place, key in enumerate(_keys(rows))}.values())]
+    return rows.take(list({key: place for place, key in enumerate(_keys(rows))}.values()), axis=0)
 
 
 def _keys(rows: Floats) -> list[bytes]:

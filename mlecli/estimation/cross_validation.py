@@ -87,10 +87,10 @@ def cross_validate(problem: Problem, folds: int, seed: int) -> Curve:
 
 def without_prior(found: Optimum, problem: Problem, folds: int, seed: int) -> Curve:
     """The held-out loss of the maximum-likelihood fit `found`, as a path of one point."""
+    if found.problem.basis is problem.basis and found.separation is None:
+        problem = replace(problem, start=found.solution.beta, warm=True)
     problem = _folded(problem, folds, seed)
     assert problem.folds is not None
-    if found.problem.basis is problem.basis and found.separation is None:
-        problem = replace(problem, start=found.solution.beta)
     stage = optimum.path(problem).origin.stage
     return Curve(np.zeros(1), stage.held_out[None], stage.training[None], problem.folds.held, [])
 

@@ -56,7 +56,7 @@ def path(problem: Problem, tolerance: float = 1e-6) -> Path:
 def _smooth(problem: Problem, strength: float) -> Optimum:
     flat = problem.shaped(problem.free & problem.penalty.flat)
     alone = not flat[:, 1:].any() and problem.start.any()  # An intercept cannot separate.
-    watch = isinstance(problem.likelihood, Separable) and flat.any() and not alone
+    watch = isinstance(problem.likelihood, Separable) and bool(flat.any()) and not alone
     problem = newton.warm_start(problem, strength)
     found, iterations = None, 0
     for _ in range(MOST_ROUNDS):

@@ -33,6 +33,10 @@ class Posed:
     def penalised(self) -> Mask:
         return self.units > 0
 
+    @property
+    def has_prior(self) -> bool:
+        return bool(self.units.any())
+
 
 def pose(design: Design, options: Options) -> Posed:
     if options.prior.prior is None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlecli import progress
+from mlecli.arrays import Floats
 from mlecli.data.design import Design
 from mlecli.estimation import optimum, posing
 from mlecli.estimation.optimum import Optimum
@@ -71,7 +72,7 @@ class Tester:
             parts.setdefault(feature.name, set()).update(part.name for part in feature.parts)
         products = [names for names in parts.values() if len(names) > 1]
         names = [name for name in columns if not any(parts[name] < other for other in products)]
-        tests = []
+        tests: list[Test] = []
         for name in names:
             progress.advance("testing terms", len(tests), len(names))
             test = self._without if self.trusts_the_noise else self._wald
@@ -89,7 +90,7 @@ class Tester:
 
     def _wald(self, name: str, columns: list[int]) -> Test:
         problem, covariance = self.found.problem, self.covariance
-        root = np.zeros((len(covariance.root), len(problem.free)))
+        root: Floats = np.zeros((len(covariance.root), len(problem.free)))
         root[:, problem.free] = covariance.root * covariance.factor
         root = problem.original(root)[..., columns].reshape(len(root), -1)
         estimated = root.any(axis=0)

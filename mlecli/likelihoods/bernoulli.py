@@ -33,7 +33,7 @@ class Logistic(Separable):
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         odds = np.exp(-np.abs(eta))
-        variance = odds / np.square(1 + odds)
+        variance: Floats = odds / np.square(1 + odds)
         return variance if response.trials is None else variance * response.trials
 
     def link(self, mean: Floats) -> Floats:

@@ -49,7 +49,7 @@ class Binomial(Logistic):
 
     def strata(self, response: Response) -> Ints:
         successes, failures = _counts(response)
-        return (successes > 0).astype(np.intp) + (failures == 0)
+        return np.where(failures == 0, 2, successes > 0)
 
     def degenerate(self, mean: Floats) -> str | None:
         return {0.0: "has no success", 1.0: "has no failure"}.get(float(mean[0]))

@@ -1,4 +1,4 @@
-"""Gaussian noise is squared error: -log p(y) = (y - eta)^2 / (2 sigma^2) + log(sigma sqrt(2 pi))."""
+"""Gaussian noise is squared error: -log p = (y - eta)^2 / (2 sigma^2) + log(sigma sqrt(2 pi))."""
 
 import math
 from statistics import NormalDist

@@ -34,7 +34,7 @@ class Poisson(Separable):
         return np.exp(np.minimum(eta, LARGEST_LOG_RATE))
 
     def least_loss(self, response: Response) -> Floats:
-        return response.y * (1 - np.log(np.maximum(response.y, 1)))
+        return np.asarray(response.y * (1 - np.log(np.maximum(response.y, 1))))
 
     def best_log_likelihood(self, response: Response) -> Floats:
         return -stirling_remainder(response.y)

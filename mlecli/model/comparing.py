@@ -68,7 +68,8 @@ def compare(
         or named_priors
         or (survey.used.recipe.features and LIKELIHOODS[noise].takes_prior)
     ]
-    scores, refusals, held = [], [], np.empty(0)
+    scores, refusals = [], []
+    held: Floats = np.empty(0)
     for done, (noise, prior) in enumerate(pairs):
         progress.advance("comparing", done, len(pairs))
         try:
@@ -121,7 +122,7 @@ def _default_noises(survey: Survey) -> tuple[list[str], list[str]]:
         f"{apart} noise suits the target too, but a density cannot be ranked against a "
         f"probability mass: compare it apart, with --noise {apart}"
     )
-    return [first, *alike], [note] * (apart is not None)
+    return [first, *alike], [note] * (apart is not None and _family(first) != "density")
 
 
 def _options_for(options: Options, noise: str, prior: str) -> Options:

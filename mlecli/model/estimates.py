@@ -29,7 +29,7 @@ class Estimates:
     @cached_property
     def _all_classes(self) -> bool:
         """Under a prior no class is the reference: what the prior leaves alone sums to 0."""
-        return self.design.likelihood.outputs > 1 and bool(self.posed.penalised.any())
+        return self.design.likelihood.outputs > 1 and self.posed.has_prior
 
     def _reported(self, beta: Floats) -> Floats:
         beta = self.design.scaling.in_data_units(beta)
@@ -49,7 +49,7 @@ class Estimates:
         assert self.covariance is not None
         problem, root = self.found.problem, self.covariance.root
         size = SLAB_CELLS // self.values.size + 1
-        for start in range(0, len(root), size):
+        for start in range(0, max(len(root), 1), size):
             slab = np.zeros((len(root[start : start + size]), len(problem.free)))
             slab[:, problem.free] = root[start : start + size] * self.covariance.factor
             yield problem.original(slab)
@@ -65,7 +65,7 @@ class Estimates:
         return np.sqrt(variance)
 
     def _untouched_variance(self) -> Floats:
-        """A wide ridge was fitted in the span of the rows. Across it, the prior stands unchanged."""
+        """A wide ridge was fitted in the span of the rows. Across it, the prior stands."""
         problem, scaling, covariance = self.found.problem, self.design.scaling, self.covariance
         assert problem.rotation is not None and covariance is not None
         precision = problem.shaped(problem.penalty.l2)[-1]
@@ -131,7 +131,7 @@ class Estimates:
         if self.directions:
             diverging = np.zeros(self.values.shape, dtype=bool)
             diverging.flat[list(self.directions)] = True
-            yield divergence.note(self.design, self.found, diverging, self.posed.penalised.any())
+            yield divergence.note(self.design, self.found, diverging, self.posed.has_prior)
 
     def _cause(self, column: int) -> str:
         design, combination = self.design, self.posed.aliases[column]

@@ -51,7 +51,7 @@ class Fit:
         try:
             return cls(design, options, posed, strength.tune(design, posed.problem, options))
         except separation.CompleteSeparation as found:
-            raise divergence.complete(design, found.direction, posed.penalised.any()) from None
+            raise divergence.complete(design, found.direction, posed.has_prior) from None
 
     @property
     def found(self) -> Optimum:
@@ -131,8 +131,9 @@ class Fit:
             aic=aic,
             bic=bic,
             metrics=self._metrics(),
-            uncertainty=covariance
-            and Uncertainty(covariance.kind, level, covariance.freedom, design.clusters),
+            uncertainty=Uncertainty(covariance.kind, level, covariance.freedom, design.clusters)
+            if covariance
+            else None,
             model_test=model_test,
             term_tests=term_tests,
             optimizer=Certificate(solution.method, solution.iterations, solution.optimality),
@@ -225,7 +226,7 @@ class Fit:
             self.scale,
             tuple(baseline.tolist()),
             self.scale_at(excess),
-            found.separation and as_rows(found.separation.direction),
+            as_rows(found.separation.direction) if found.separation else None,
         )
         if self.estimates.covariance is None or found.beta.size > LARGEST_SAVED_COVARIANCE:
             return predictor

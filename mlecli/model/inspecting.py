@@ -66,7 +66,7 @@ def inspect(source: Source, options: Options) -> Inspected:
 
 
 def suited_noises(found: Survey) -> list[str]:
-    """The likeliest choice first. Counts are taken for counts if they are small or have an offset."""
+    """The likeliest first. Whole numbers are taken for counts if some are 0, or by an offset."""
     used, default = found.used, found.default_noise
     if not issubclass(LIKELIHOODS[default], Additive):
         return [default]
@@ -97,7 +97,7 @@ def _ranges(table: Table) -> tuple[Floats, Floats]:
 
 def _describe(column: Column, role: str, ranges: tuple[Floats, Floats]) -> Described:
     facts = column.name, str(column.kind), role, column.missing
-    problem = column.fault and column.fault.problem
+    problem = column.fault.problem if column.fault else None
     if column.kind is Kind.TEXT:
         levels = tuple(sort_labels(column.levels)[:MOST_LEVELS_LISTED])
         return Described(*facts, len(column.levels), levels, problem=problem)

@@ -1,5 +1,6 @@
 """The parts of a fitted model. All are plain data, so a model is saved and opened as it stands."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -116,4 +117,4 @@ class Predictor:
 
 
 def as_rows(array: Floats) -> tuple[Row, ...]:
-    return tuple(map(tuple, array.reshape(len(array), -1).tolist()))
+    return tuple(map(tuple, array.reshape(len(array), math.prod(array.shape[1:])).tolist()))

@@ -21,7 +21,7 @@ INTERVAL_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Predicted:
-    labels: Ints | None
+    labels: Ints
     """The likeliest class, where the target has labels; -1 where there is no prediction."""
     numbers: Floats
     """(columns, rows): every other column. NaN where there is no value."""
@@ -70,9 +70,7 @@ class Prediction:
         applied = Applier(model, columns_for(model.recipe.predictors, self.scan.columns))(chunk)
         self._reasons += applied.reasons
         eta = applied.eta + model.predictor.target_shift
-        labels = None
-        if likelihood.labelled:
-            labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
+        labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
         numbers = likelihood.probabilities(eta) if likelihood.labelled else likelihood.mean(eta)
         numbers = np.where(applied.usable, numbers, np.nan)
         if self.level is not None:

@@ -1,5 +1,6 @@
 """`--explain`: from the density to the objective, with the fit's own numbers at every step."""
 
+import re
 from collections.abc import Iterator
 
 from mlecli.likelihoods import Additive
@@ -13,12 +14,12 @@ Steps = Iterator[tuple[str, str]]
 
 
 def _n(value: float) -> str:
-    """A number that can stand after any operator."""
-    return number(value, 9) if value >= 0 else f"({number(value, 9)})"
+    return number(value, 9)
 
 
 def _is(arithmetic: str, value: float) -> tuple[str, str]:
-    return "", f"= {arithmetic} = {number(value, 9)}"
+    bracketed = re.sub(r"(?<=[-+*/] )-[\d.]+(e[-+]\d+)?", r"(\g<0>)", arithmetic)
+    return "", f"= {bracketed} = {_n(value)}"
 
 
 def derivation(model: Fitted) -> Page:
@@ -45,7 +46,8 @@ def _likelihood(model: Fitted) -> Steps:
         model.predictor.noise_scale,
     )
     terms = ["intercept"] * model.recipe.intercept + ["x.w"] * bool(model.recipe.features)
-    known = f"n = {model.rows.n:.10g}, eta = {' + '.join(terms + ['offset'] * bool(model.recipe.offset))}"
+    terms += ["offset"] * bool(model.recipe.offset)
+    known = f"n = {model.rows.n:.10g}, eta = {' + '.join(terms)}"
     yield (
         "this fit",
         known
@@ -98,11 +100,11 @@ def _bayes(model: Fitted, fit: PriorFit, log_likelihood: float) -> Steps:
     joint, terms = log_likelihood + constant - cost, f"{_n(log_likelihood)} + {_n(constant - cost)}"
     yield "log-posterior", "log-likelihood + log-prior - log evidence"
     if fit.log_evidence is None:
-        yield "", "The evidence does not depend on the weights. The other two terms"
+        yield "", "The evidence ignores the weights, and the other two terms"
         yield _is(terms, joint)
     else:
         yield _is(f"{terms} - {_n(fit.log_evidence)}", joint - fit.log_evidence)
-    yield "objective", "-c * log-posterior, less its constants: loss + lambda * penalty"
+    yield "objective", "-c * log-posterior, less constants: loss + lambda * penalty"
     yield _is(f"{_n(model.loss)} + {_n(fit.strength)} * {_n(fit.penalty)}", model.objective)
     yield "so", "the most probable weights (MAP) give the least objective"
 
@@ -147,10 +149,6 @@ def _elsewhere(model: Fitted) -> Page:
             columns += ", except the 0/1 columns of a text column of three or more levels"
     weights = [("weights", f"pass {model.recipe.weights} as the rows' weights")]
     tolerance = ("tolerance", "tighten theirs: the defaults stop early")
-    facts = [
-        ("columns", columns),
-        *weights * bool(model.recipe.weights),
-        tolerance,
-        *settings.items(),
-    ]
+    facts = [("columns", columns), *weights * bool(model.recipe.weights), tolerance]
     yield Facts([(label.ljust(14), text) for label, text in facts])
+    yield from (unwrapped(f"{peer:14}  {call}") for peer, call in settings.items())

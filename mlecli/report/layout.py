@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -136,9 +137,12 @@ class Facts:
         indent = max((len(label) for label, _ in self.rows), default=0) + GAP + 1
         for label, text in self.rows:
             width = max(options.max_width - indent, 24)
-            for line in Text(visible(text)).wrap(console, width, overflow="ignore") or [Text()]:
+            lines = textwrap.wrap(
+                visible(text), width, break_long_words=False, break_on_hyphens=False
+            )
+            for line in lines or [""]:
                 yield Segment(f" {label}".ljust(indent), console.get_style(self.style))
-                yield Segment(line.plain.rstrip() + "\n")
+                yield Segment(line + "\n")
                 label = ""
 
 

@@ -47,7 +47,7 @@ def prediction_csv(prediction: Prediction) -> Iterator[str]:
     for chunk, records in scan.with_records():
         predicted = prediction.predict(chunk)
         columns = [_numbers(values) for values in predicted.numbers]
-        if predicted.labels is not None:
+        if prediction.model.recipe.classes:
             columns.insert(0, labels[predicted.labels].tolist())
         lines = map(",".join, zip(records, *columns, strict=True))
         yield "\n".join([*[header] * (chunk.start == 0), *lines, ""])

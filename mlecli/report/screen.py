@@ -201,7 +201,7 @@ def _quality(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "fit", ", ".join(figures)
     if (test := model.model_test) and test.statistic is not None:
         statistic = f"{test.distribution} {number(test.statistic, 4)} on {test.df:,} df"
-        yield "vs intercept", f"{test.method} test, {statistic}, p-value {p_value(test.p_value)}"
+        yield "vs intercept", f"{test.method} {statistic}, p-value {p_value(test.p_value)}"
     solver = model.optimizer
     steps = counted(solver.iterations, "iteration")
     yield (

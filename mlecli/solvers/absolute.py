@@ -9,10 +9,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints, Mask
+from mlecli.arrays import Floats, Mask
 from mlecli.data.rows import Block
 from mlecli.solvers import interior_point
-from mlecli.solvers.interior_point import Point, System
+from mlecli.solvers.interior_point import System
 from mlecli.solvers.linalg import uncertified
 from mlecli.solvers.problem import VANISHING_RIDGE, Origin, Penalty, Problem, Solution, Stage
 
@@ -106,7 +106,7 @@ class AbsolutePath:
         """The fits, and if they are to be polished, the duality gap of the first."""
         shape, fits = self.rows.shape, len(self.beta)
         nothing = np.zeros((fits, 0, shape.width + 1))
-        if self.screening and not self.iterations:
+        if self.screening and not self.problem.warm and not self.iterations:
             share = self._sample.weight.sum() / shape.weight
             self._solve_band(self._sample, nothing, penalty.times(share), free, 1e-4)
         least = np.full(fits, np.inf)
@@ -162,27 +162,20 @@ class AbsolutePath:
                 l1[columns][lasso],
                 penalty.l2[columns],
             )
-            beta, point = self._solve_system(system, columns, tolerance, polish)
+            point = interior_point.minimise(system, self.beta[:, columns], tolerance)
+            self.iterations += point.iterations
+            self.beta = np.zeros_like(self.beta)
+            self.beta[:, columns] = interior_point.zeroed(system, point)
             data, lumped, _ = system.parts(point.dual)
             self.gradient = -band.x.transposed_times(weight * data)
             self.gradient -= np.vecmat(lumped, lumps[..., :-1])
             if not (wanted := self._wanted(penalty, working | ~free)).any():
-                return interior_point.duality_gap(system, point, beta) if polish else 0.0
+                break
             working |= wanted
-
-    def _solve_system(
-        self, system: System, columns: Ints, tolerance: float, polish: bool
-    ) -> tuple[Floats, Point]:
-        beta = self.beta[:, columns]
-        if len(columns):
-            point = interior_point.minimise(system, beta, tolerance)
-            beta = (interior_point.polished if polish else interior_point.zeroed)(system, point)
-        else:
-            point = Point(beta, np.sign(system.targets), system.targets == 0, 0)
-        self.iterations += point.iterations + 1
-        self.beta = np.zeros_like(self.beta)
-        self.beta[:, columns] = beta
-        return beta, point
+        if not polish or not len(columns):
+            return 0.0
+        self.beta[:, columns], gap = interior_point.polished(system, point)
+        return gap
 
     def _wanted(self, penalty: Penalty, taken: Mask) -> Mask:
         """The other columns whose slope most exceeds their L1 weight."""
@@ -197,7 +190,8 @@ def minimise(problem: Problem, strength: float) -> Solution:
     beta, loss = stage.beta[0], float(stage.training[0])
     if problem.width == 1 and penalty.flat.all():
         beta = _midway(problem, beta)
-    floor = 1e-6 * np.sqrt(problem.target_size * problem.rows.shape.weight) + 1e-300
+    n = problem.rows.shape.weight
+    floor = 1e-6 * (np.sqrt(problem.target_size * n) + n * np.abs(beta).sum()) + 1e-300
     optimality = max(gap, 0.0) / (loss + float(penalty.value(beta)) + floor)
     if not optimality <= TOLERANCE and problem.target_size:
         raise uncertified(f"the duality gap stayed at {optimality:.1e}")

@@ -76,6 +76,8 @@ class Point:
 def minimise(system: System, beta: Floats, tolerance: float) -> Point:
     """Stop when the gap is `tolerance` of what a typical row adds. Outliers do not loosen it."""
     targets = system.targets
+    if not beta.size:
+        return Point(beta, np.sign(targets), targets == 0, 1)
     residual = targets - system.times(beta)
     sizes = np.abs(system.y[system.y != 0]) if system.y.any() else np.ones(1)
     least = 1e-4 * float(np.median(sizes)) * system.weight.mean(axis=1) + 1e-200
@@ -100,7 +102,7 @@ def minimise(system: System, beta: Floats, tolerance: float) -> Point:
         above, below = above + primal_length * d_above, below + primal_length * d_below
         up, down = up - dual_length * dual, down + dual_length * dual
     touching = np.minimum(up, down) * typical[:, None] > np.maximum(above, below)
-    return Point(beta, (down - up) / 2, touching, iteration)
+    return Point(beta, (down - up) / 2, touching, max(iteration, 1))
 
 
 def _typical(system: System, residual: Floats, least: Floats) -> Floats:
@@ -153,32 +155,41 @@ def _reach(rates: Floats) -> Floats:
     return np.asarray(0.9995 / np.maximum(-rates.min(axis=1, keepdims=True), 0.9995))
 
 
-def polished(system: System, point: Point) -> Floats:
-    """Move one fit exactly onto the rows that it touches."""
-    beta = zeroed(system, point)
-    moving = np.setdiff1d(np.arange(system.x.width), system.lasso[beta[0, system.lasso] == 0])
-    weights = point.touching.astype(np.float64)
-    inverse = np.linalg.pinv(system.grams(weights)[0][np.ix_(moving, moving)], 1e-13, True)
-    exact = beta.copy()
+def polished(system: System, point: Point) -> tuple[Floats, float]:
+    """Move one fit exactly onto the rows that it touches. Returns it with its duality gap.
+
+    The iterations leave both sides a little off, since their equations grow ill-conditioned. The
+    touching rows alone, each scaled to weight 1, give well-conditioned ones.
+    """
+    sizes = np.hstack([system.weight, np.ones(system.lumps.shape[:2]), system.l1[None]])
+    weights = point.touching / np.square(np.where(sizes > 0, sizes, 1.0))
+    inverse = np.linalg.pinv(system.grams(weights)[0], 1e-13, hermitian=True)
+    rough = beta = zeroed(system, point)
+    moving = np.ones_like(beta)
+    moving[:, system.lasso] = beta[:, system.lasso] != 0
+    dual = np.where(point.touching, point.dual, np.sign(point.dual))
     for _ in range(2):
-        pull = system.transposed_times(weights * (system.targets - system.times(exact)))
-        exact[0, moving] += inverse @ pull[0, moving]
-    near = np.abs(exact - beta).max() <= 1e-6 * np.abs(beta).max() + 1e-12 * np.abs(system.y).max()
-    better = system.objective(exact)[0] <= system.objective(beta)[0] * (1 + 1e-14)
-    return exact if near and better else beta
+        pull = system.transposed_times(weights * (system.targets - system.times(beta)))
+        beta = beta + pull @ inverse * moving
+        imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
+        dual = dual + weights * system.times(imbalance @ inverse)
+    duals = np.clip(dual, -1, 1), point.dual
+    gaps = [min(_gap(system, fit, u) for u in duals) for fit in (beta, rough)]
+    rounding = 1e-14 * float(np.abs(system.targets).sum())
+    return (beta, gaps[0]) if gaps[0] <= gaps[1] + rounding else (rough, gaps[1])
 
 
 def zeroed(system: System, point: Point) -> Floats:
     """The coefficients, with exact zeros where the fit touches an L1 penalty's row."""
     beta = point.beta.copy()
-    beta[:, system.lasso] *= ~system.parts(point.touching)[2].astype(bool)  # type: ignore[arg-type]
+    beta[:, system.lasso] *= ~point.touching[:, point.touching.shape[1] - len(system.lasso) :]
     return beta + 0.0
 
 
-def duality_gap(system: System, point: Point, beta: Floats) -> float:
+def _gap(system: System, beta: Floats, dual: Floats) -> float:
     """How far above the minimum one fit's objective can be."""
     residual = system.targets - system.times(beta)
-    imbalance = 2 * system.l2 * beta - system.transposed_times(point.dual)
-    ridged = np.square(imbalance) / (4 * system.l2 + 1e-290)
+    imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
+    ridged = np.square(imbalance) / (4 * system.l2 + 1e-200)
     unbalanced = np.minimum(ridged, np.abs(imbalance) * np.abs(beta).max())
-    return float((np.abs(residual) - point.dual * residual).sum() + unbalanced.sum())
+    return float((np.abs(residual) - dual * residual).sum() + unbalanced.sum())

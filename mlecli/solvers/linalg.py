@@ -124,7 +124,7 @@ def solve_each(matrices: Floats, vectors: Floats, damping: float) -> Floats:
     try:
         return np.asarray(np.linalg.solve(matrices, (vectors / unit)[..., None])[..., 0] / unit)
     except np.linalg.LinAlgError:
-        return solve_each(matrices, vectors / unit, 100 * damping + 1e-15) / unit
+        return np.asarray(solve_each(matrices, vectors / unit, 100 * damping + 1e-15) / unit)
 
 
 def dependencies(

@@ -35,7 +35,7 @@ class Iterate:
 
 
 def iterates(steps: Steps, penalty: Penalty, beta: Floats, now: Evaluation) -> Iterator[Iterate]:
-    """Descend for as long as the caller asks. Each iterate comes with the step that would follow."""
+    """Descend for as long as the caller asks. Each iterate comes with its next step."""
     before = None
     for _ in range(MOST_ITERATIONS):
         gradient = now.gradient + penalty.slope(beta)

@@ -5,9 +5,10 @@ together. They belong to shifted and scaled columns, in the problem's `basis`.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.data.folds import Folds
@@ -15,6 +16,8 @@ from mlecli.data.rows import Rows
 from mlecli.likelihoods import Likelihood
 from mlecli.solvers.basis import Basis
 from mlecli.solvers.linalg import Inverse
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 VANISHING_RIDGE = 1e-10
 """For each unit of curvature. It settles a coefficient that one fold's rows leave undetermined."""
@@ -89,7 +92,7 @@ class Problem:
     def width(self) -> int:
         return self.original_rows.shape.width
 
-    def shaped(self, beta: Floats) -> Floats:
+    def shaped(self, beta: NDArray[Scalar]) -> NDArray[Scalar]:
         """(..., coefficients) as (..., outputs, width)."""
         return beta.reshape(*beta.shape[:-1], self.likelihood.outputs, self.width)
 

@@ -3,6 +3,7 @@
 Each fold's loss is divided by its share of the rows, so that all folds take the same lambda.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -60,6 +61,8 @@ class SmoothLoss:
         return hessians / self.shares[:, None, None]
 
     def _hessians(self, beta: Floats, support: Ints, folds: slice | None) -> Floats:
+        if not len(support):
+            return np.zeros((len(beta), 0, 0))
         layout = HessianLayout.of(support, self.problem.width)
         shaped = self.problem.shaped(beta)
         sets = len(beta) * len(layout.pairs[0])
@@ -128,7 +131,7 @@ class HessianLayout:
 
     columns: Ints
     pairs: tuple[Ints, Ints]
-    members: dict[int, tuple[Ints, Ints]]
+    members: Mapping[int, tuple[Ints, Ints]]
     """For each output, its places in the support, and those coefficients' places in `columns`."""
 
     @classmethod

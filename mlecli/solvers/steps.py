@@ -120,7 +120,7 @@ class SparseSteps(Steps):
         self.may_share = may_share and len(loss.shares) > 1 and not loss.likelihood.quadratic
         self.supports: Ints = np.empty((len(loss.shares), 0), dtype=np.intp)
         self.covered = np.zeros((len(loss.shares), len(free)), dtype=bool)
-        self.hessians = np.empty((0, 0, 0))
+        self.hessians: Floats = np.empty((0, 0, 0))
 
     def step(self, beta: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         urgency = np.abs(gradient) / (penalty.l1 + 1e-300)

@@ -1,0 +1,299 @@
+"""Random designs have two outcomes: an optimum that is confirmed here, or a refusal that is due.
+
+Nothing below uses mlecli's own mathematics. Set MLECLI_EXAMPLES for a longer run.
+"""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from hypothesis import HealthCheck, event, given, seed, settings
+from hypothesis import strategies as st
+from scipy.linalg import null_space
+from scipy.optimize import linprog, lsq_linear, nnls
+from scipy.special import expit, log_softmax, softmax
+
+import mlecli
+
+NOISES = ["gaussian", "bernoulli", "categorical", "binomial", "poisson", "laplace", "uniform"]
+ADDITIVE = {"gaussian", "laplace", "uniform"}
+STRENGTHS = [
+    *({"lambda_": value} for value in (1e-6, 1e-2, 1.0, 30.0, 1e6)),
+    *({"prior_scale": value} for value in (0.1, 3.0)),
+    {"folds": 3},
+]
+
+
+@dataclass
+class Case:
+    noise: str
+    prior: str
+    strength: dict
+    rows: int
+    columns: int
+    levels: int
+    signal: float
+    dependent: bool
+    discrete: bool
+    weighted: bool
+    intercept: bool
+    seed: int
+
+    def __post_init__(self):
+        random, n = np.random.default_rng(self.seed), self.rows
+        if self.noise == "uniform":
+            self.prior = "none"
+        z = random.normal(size=(n, self.columns))
+        z[:, 1:] += random.choice([0, 1, 30]) * z[:, :1]
+        z = np.rint(z) if self.discrete else np.rint(64 * z) / 64
+        if self.dependent:
+            z = np.c_[z, z @ random.integers(-1, 2, self.columns)]
+        level = np.minimum(random.geometric(0.5, n), self.levels)
+        truth = np.c_[z / (z.std(axis=0) + 0.1), level[:, None] == np.arange(1, 6)]
+        eta = self.signal * truth @ random.normal(size=(truth.shape[1], 3)) / np.sqrt(z.shape[1])
+        self.trials = random.integers(1, 6, n) if self.noise == "binomial" else np.ones(n)
+        self.weight = random.integers(1, 5, n) if self.weighted else np.ones(n)
+        self.y = self.draw(random, eta)
+        self.shift = random.choice([0, 0, 1e3, 1e6], z.shape[1]) * self.intercept
+        self.unit = 10.0 ** random.integers(-12, 13, z.shape[1])
+        self.z, self.level = z, level
+
+    def draw(self, random, eta):
+        if self.noise == "categorical":
+            return (eta + random.gumbel(size=eta.shape)).argmax(axis=1)
+        if self.noise == "poisson":
+            return random.poisson(np.exp(np.minimum(eta[:, 0], 8)))
+        if self.noise in ADDITIVE:
+            y = eta[:, 0] + random.standard_t(3, len(eta))
+            return np.rint(y) if self.discrete else y
+        return random.binomial(self.trials.astype(int), expit(eta[:, 0]))
+
+    def fit(self):
+        names = [f"x{j}" for j in range(self.z.shape[1])]
+        frame = pd.DataFrame((self.z + self.shift) * self.unit, columns=names)
+        frame = frame.assign(g=[f"l{k}" for k in self.level], m=self.trials, w=self.weight, y=self.y)
+        return mlecli.fit(
+            frame,
+            noise=self.noise,
+            prior=self.prior,
+            features=names + ["g"] * (len(set(self.level)) > 1),
+            intercept=self.intercept,
+            trials="m" if self.noise == "binomial" else None,
+            weights="w" if self.weighted else None,
+            **(self.strength if self.prior != "none" else {}),
+        )
+
+    def design(self):
+        """The well-scaled columns, and what the prior multiplies each one's weight by."""
+        levels = np.unique(self.level)
+        reduced = self.intercept and (self.prior == "none" or len(levels) == 2)
+        indicators = self.level[:, None] == levels[int(reduced or len(levels) == 1) :]
+        x = np.c_[np.ones((self.rows, int(self.intercept))), self.z, indicators]
+        mass = self.weight * self.trials
+        units = np.sqrt(np.average((x - np.average(x, 0, mass)) ** 2, 0, mass))
+        if len(levels) > 2:
+            units[-len(levels) :] = 1
+        return x, units * (units > 1e-12)
+
+    def coefficients(self, model):
+        """(sets, columns), for the columns of `design`. NaN where there is no estimate."""
+        beta = model.coefficients["estimate"].to_numpy(copy=True)
+        beta = beta.reshape(-1, self.design()[0].shape[1])
+        numeric = slice(self.intercept, self.intercept + self.z.shape[1])
+        beta[:, numeric] *= self.unit
+        beta[:, 0] += np.nan_to_num(beta[:, numeric]) @ self.shift
+        return beta
+
+
+CASES = st.builds(
+    Case,
+    noise=st.sampled_from(NOISES),
+    prior=st.sampled_from(["none", "none", "gaussian", "laplace"]),
+    strength=st.sampled_from(STRENGTHS),
+    rows=st.sampled_from([3, 8, 15, 30, 60, 200]),
+    columns=st.sampled_from([1, 2, 3, 5, 12]),
+    levels=st.integers(1, 5),
+    signal=st.sampled_from([0.0, 1.0, 3.0, 20.0]),
+    dependent=st.booleans(),
+    discrete=st.booleans(),
+    weighted=st.booleans(),
+    intercept=st.sampled_from([True, True, False]),
+    seed=st.integers(0, 2**32),
+)
+
+
+def independent(x):
+    ranks = [0, *(np.linalg.matrix_rank(x[:, : j + 1], 1e-8) for j in range(x.shape[1]))]
+    return np.diff(ranks) > 0
+
+
+def outcomes(case, x):
+    """One row a for each outcome that did not, or did, happen: a @ beta is its margin."""
+    if case.noise == "categorical":
+        label = np.unique(case.y, return_inverse=True)[1]
+        classes = np.eye(label.max() + 1)[:, 1:]
+        rows = [
+            np.kron(classes[own] - classes[other], row)
+            for own, row in zip(label, x, strict=True)
+            for other in range(len(classes))
+            if other != own
+        ]
+        return np.array(rows)
+    if case.noise == "poisson":
+        return np.vstack([-x, x[case.y > 0]])
+    return np.vstack([x[case.y > 0], -x[case.y < case.trials]])
+
+
+def separated(margins):
+    """The most margins that one direction can open while it closes none."""
+    count, width = margins.shape
+    bounds = [(None, None)] * width + [(0, 1)] * count
+    cost = np.r_[np.zeros(width), -np.ones(count)]
+    found = linprog(cost, np.c_[-margins, np.eye(count)], np.zeros(count), bounds=bounds)
+    return found.x[width:] > 0.5
+
+
+def slopes(case, eta):
+    """The derivative of each row's loss, as (rows, sets)."""
+    if case.noise == "categorical":
+        full = np.c_[np.zeros((len(eta), len(set(case.y)) - eta.shape[1])), eta]
+        return (softmax(full, 1) - (case.y[:, None] == np.unique(case.y)))[:, -eta.shape[1] :]
+    mean = {"gaussian": lambda eta: eta, "poisson": np.exp}.get(case.noise, expit)(eta)
+    return (case.trials[:, None] * mean - case.y[:, None]) * (2 if case.noise == "gaussian" else 1)
+
+
+def confirm_optimum(case, model, x, units, beta):
+    strength = model.prior.strength if model.prior else 0.0
+    l1 = strength * units * (case.prior == "laplace")
+    ridge = 2 * strength * units**2 * beta * (case.prior == "gaussian")
+    eta, size = x @ beta.T, np.abs(x).T @ case.weight + 1e-9
+    rounding = 1e-7 * (1 + np.abs(beta).max())
+    residual = case.y - eta[:, 0]
+    if case.noise == "uniform":
+        assert abs(np.abs(residual).max() - model.loss) <= rounding
+        worst = np.abs(residual) >= model.loss - rounding
+        sides = np.vstack([(x[worst].T * np.sign(residual[worst])), np.ones(worst.sum())])
+        assert model.loss < rounding or nnls(sides, np.eye(len(sides))[-1])[1] < 1e-6
+    elif case.noise == "laplace":
+        assert abs(case.weight @ np.abs(residual) - model.loss) <= rounding * case.weight.sum()
+        touching = np.abs(residual) <= rounding
+        fixed = ridge[0] + l1 * np.sign(beta[0]) - x.T @ (case.weight * np.sign(residual) * ~touching)
+        loose = np.c_[(x.T * case.weight)[:, touching], np.diag(np.minimum(l1, size) * (beta[0] == 0))]
+        found = lsq_linear(loose / size[:, None], fixed / size, (-1, 1), method="bvls", tol=1e-14)
+        assert np.abs(found.fun).max() < 1e-5
+    else:
+        gradient = (x.T @ (case.weight[:, None] * slopes(case, eta))).T + ridge
+        violation = np.where(beta == 0, np.abs(gradient) - l1, np.abs(gradient + l1 * np.sign(beta)))
+        assert (violation <= rounding * size * (1 + np.abs(case.y).max())).all()
+
+
+def limit_of_the_loss(case, x):
+    """By Newton's method with a vanishing ridge, which needs no knowledge of the separation."""
+    sets = len(set(case.y)) - 1 if case.noise == "categorical" else 1
+    basis = np.linalg.qr(x)[0]
+
+    def loss(beta):
+        eta = basis @ beta.reshape(sets, -1).T
+        if case.noise == "categorical":
+            own = case.y[:, None] == np.unique(case.y)
+            return -case.weight @ log_softmax(np.c_[np.zeros(len(eta)), eta], 1)[own]
+        with np.errstate(over="ignore"):
+            mean = np.exp(eta) if case.noise == "poisson" else np.logaddexp(0, eta)
+        return case.weight @ (case.trials * mean[:, 0] - case.y * eta[:, 0])
+
+    def gradient(beta):
+        eta = basis @ beta.reshape(sets, -1).T
+        return (basis.T @ (case.weight[:, None] * slopes(case, eta))).T.ravel()
+
+    beta = np.zeros(sets * x.shape[1])
+    for _ in range(150):
+        hessian = np.array([gradient(beta + d) - gradient(beta - d) for d in 1e-4 * np.eye(len(beta))])
+        step = -np.linalg.solve(hessian / 2e-4 + 1e-9 * np.eye(len(beta)), gradient(beta))
+        if abs(step @ gradient(beta)) < 1e-10:
+            break
+        beta = min((beta + step * 0.3**k for k in range(25)), key=loss)
+    return loss(beta)
+
+
+def confirm_limit(case, model, x, status):
+    margins = outcomes(case, x)
+    apart = separated(margins)
+    assert not apart.all()
+    unseen = null_space(margins[~apart], 1e-10)
+    assert list(status.ravel() == "diverges") == list(np.abs(unseen).max(1, initial=0) > 1e-8)
+    if not apart.any():
+        return
+    directions = model.coefficients.query("status != 'aliased'")["direction"].fillna(0)
+    for place, direction in enumerate(directions):
+        if status.flat[place] == "diverges":
+            aim = np.eye(margins.shape[1])[place]
+            up, down = (
+                linprog(side * aim, -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun < -1e-8
+                for side in (-1, 1)
+            )
+            assert direction == int(up) - int(down)
+    assert abs(model.loss - limit_of_the_loss(case, x)) < 1e-4 * (1 + abs(model.loss))
+
+
+def confirm_refusal(case, refusal):
+    message, (x, units) = str(refusal), case.design()
+    rank = independent(x).sum()
+    if "single class" in message:
+        assert len(set(case.y)) == 1
+    elif "has no" in message and "target" in refusal.problem:
+        assert not case.y.any() or (case.noise == "binomial" and (case.y == case.trials).all())
+    elif "no feature weights" in message:
+        assert not units.any()
+    elif "Every feature is 0" in message:
+        assert rank == 0
+    elif "any target would be fitted exactly" in message:
+        assert case.prior == "none" and rank >= case.weight.sum()
+    elif "no joint maximum" in message:
+        assert np.abs(case.y - x @ np.linalg.lstsq(x, case.y)[0]).max() < 1e-9
+    else:
+        assert "Complete separation" in message and case.prior == "none"
+        assert separated(outcomes(case, x)).all()
+
+
+def check(case):
+    try:
+        model = case.fit()
+    except mlecli.MlecliError as refusal:
+        confirm_refusal(case, refusal)
+        return "refused"
+    x, units = case.design()
+    status = model.coefficients["status"].to_numpy().reshape(-1, x.shape[1])
+    if case.prior == "none":
+        kept = independent(x)
+        assert ((status != "aliased") == kept).all()
+        assert kept.sum() < case.weight.sum() or case.noise in ("binomial", "poisson")
+        if case.noise not in ADDITIVE and not (status == "ok")[:, kept].all():
+            # The intercept's direction depends on the shifts, so they go for this part.
+            case.shift = np.zeros_like(case.shift)
+            unshifted = case.fit()
+            assert np.isclose(unshifted.loss, model.loss, rtol=1e-6, atol=1e-6)
+            status = unshifted.coefficients["status"].to_numpy().reshape(status.shape)
+            confirm_limit(case, unshifted, x[:, kept], status[:, kept])
+            return "a limit"
+        assert case.noise in ADDITIVE or not separated(outcomes(case, x)).any()
+    elif (status == "diverges").any():
+        # With no intercept a constant column has no prior on it, so it can diverge.
+        assert not case.intercept and not units[(status == "diverges").any(axis=0)].any()
+        return "a limit"
+    confirm_optimum(case, model, x, units, np.nan_to_num(case.coefficients(model)))
+    return "an optimum"
+
+
+@seed(1)
+@settings(
+    max_examples=int(os.environ.get("MLECLI_EXAMPLES", 300)),
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(CASES)
+def test_a_fit_is_optimal_or_its_refusal_is_due(case):
+    outcome = check(case)
+    event(outcome)
+    assert outcome in {"an optimum", "a limit", "refused"}
