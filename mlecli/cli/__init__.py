@@ -18,7 +18,7 @@ class _Stopped(BaseException):
 def main() -> NoReturn:
     # Start-up is a large part of a small fit. Imports make few cycles, and the library runs its
     # own threads, so neither frequent collections nor a BLAS pool would repay their cost.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(500_000, 50, 100)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     for name in ("SIGINT", "SIGTERM"):
         if signal.getsignal(number := getattr(signal, name)) is not signal.SIG_IGN:

@@ -170,13 +170,13 @@ def taking(**panels: Sequence[Option]) -> Callable[[Command], Command]:
 
 def keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as the library takes them."""
-    chosen = {
+    chosen: dict[str, Any] = {
         name: not value if EVERY[name].negated else value
         for name, value in given.items()
         if value is not None and value is not False
     }
     if "na" in chosen:
-        chosen["na"] = tuple(spelling for item in chosen["na"] for spelling in item.split(","))
+        chosen["na"] = tuple(spelling for item in given["na"] for spelling in item.split(","))
     return chosen
 
 

@@ -32,13 +32,13 @@ def check_values(
             f"The target {recipe.target.name!r} {why}, so its estimate is infinite.",
             "Add rows that have one, or choose another --target.",
         )
-    names = [*(recipe.terms[column] for column in encoder.at), recipe.target.name, recipe.offset]
     size = moments.size
     for column in np.flatnonzero(
         ~(size < LARGEST_VALUE) | ((size > 0) & (size < 1 / LARGEST_VALUE))
     ):
         for number in [recipe.target, *(n for f in recipe.features for n in f.numbers)]:
             refuse_undefined(used, number)
+        names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
         raise BadInput(
             f"The values of {names[column]!r} are too large or too small to compute with.",
             f"Change their units, to lie between {1 / LARGEST_VALUE} and {LARGEST_VALUE}.",

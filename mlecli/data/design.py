@@ -96,7 +96,7 @@ def build(found: Survey, options: Options) -> Design:
         recipe,
         likelihood,
         scaling,
-        _rows(found, Encoder(recipe, used.columns, scaling), totals.n),
+        _rows(found, encoder.scaled(scaling), totals.n),
         _rows(found, Encoder(bare, used.columns, _for_intercept(scaling)), totals.n),
         totals,
         spread,
@@ -121,11 +121,11 @@ def _rows(found: Survey, encoder: Encoder, weight: float) -> Rows:
         "Use fewer features, or fewer levels in the formula's interactions.",
     )
     shape = Shape(found.census.rows, weight, encoder.recipe.width, dense, factors, table.budget)
-    return Rows(table.chunks, shape, (partial(_encode, found.used.gaps, encoder),))
+    return Rows(table.chunks, shape, partial(_encode, found.used.gaps, encoder))
 
 
-def _encode(gaps: Gaps, encoder: Encoder, chunk: Chunk) -> Block:
-    return encoder.block(*gaps.without(chunk))
+def _encode(gaps: Gaps, encoder: Encoder, chunk: Chunk, share: float) -> Block:
+    return encoder.block(*gaps.without(chunk, share))
 
 
 def _scaling(encoder: Encoder, likelihood: Likelihood, moments: Moments) -> Scaling:

@@ -1,15 +1,16 @@
 """From a chunk of a table to a block of a fit, by a recipe. Fitting and predicting share it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.data.matrix import Matrix
+from mlecli.data.matrix import Matrix, as_slice
 from mlecli.data.recipe import Feature, Recipe
-from mlecli.data.rows import Block
+from mlecli.data.rows import Block, in_sample
 from mlecli.reading import Chunk, Column, Kind
 
 UNSEEN = -1
@@ -50,15 +51,14 @@ class Gaps:
         kept = ~np.isnan(chunk.numbers[self.numbers]).any(axis=0)
         return np.asarray(kept & (chunk.codes[self.codes] >= 0).all(axis=0))
 
-    def used(self, chunk: Chunk) -> Ints:
+    def without(self, chunk: Chunk, share: float = 1.0) -> tuple[Chunk, Ints]:
+        """The rows used, or a share of them, and their positions in the table."""
         kept = self.complete(chunk)
         if self.weights is not None:
             kept &= chunk.numbers[self.weights] != 0
-        return np.flatnonzero(kept)
-
-    def without(self, chunk: Chunk) -> tuple[Chunk, Ints]:
-        """The rows used, and their positions in the table."""
-        rows = self.used(chunk)
+        if share < 1:
+            kept &= in_sample(chunk.start + np.arange(len(chunk)), share)
+        rows = np.flatnonzero(kept)
         if len(rows) < len(chunk):
             chunk = Chunk(chunk.start, chunk.numbers.take(rows, 1), chunk.codes.take(rows, 1))
         return chunk, chunk.start + rows
@@ -82,21 +82,26 @@ class Encoder:
         self.levels: list[Ints] = []
         at: list[int] = []
         for feature, span in zip(recipe.features, recipe.spans, strict=True):
-            if feature.stays_codes:
+            if (name := feature.plain_column) is not None:
+                plain[span.start] = self.slots[name]
+            elif feature.stays_codes:
                 self.coded.append(feature)
                 self.levels.append(np.array([*span, recipe.width]))
-            elif len(feature.parts) == 1 and (name := _plain_column(feature)) is not None:
-                plain[span.start] = self.slots[name]
             else:
                 self.products.append(feature)
                 at += span
-        self.plain = _as_slice(list(plain.values()))
+        self.plain = as_slice(np.array(list(plain.values()), dtype=np.intp))
         self.plain_count = len(plain)
         self.at = np.array([0] * recipe.intercept + [*plain, *at], dtype=np.intp)
         target = columns.get(recipe.target.name)
         self.classes: Ints | None = None
         if target is not None and target.kind is Kind.TEXT:
             self.classes = _positions(target.levels, recipe.classes)
+
+    def scaled(self, scaling: Scaling) -> "Encoder":
+        encoder = copy(self)
+        encoder.scaling = scaling
+        return encoder
 
     def numbers(self, chunk: Chunk, name: str) -> Floats:
         return np.asarray(chunk.numbers[self.slots[name]])
@@ -139,7 +144,7 @@ class Encoder:
         if self.recipe.offset is None:
             return None
         shift = 0.0 if self.scaling is None else self.scaling.offset_shift
-        return (self.numbers(chunk, self.recipe.offset) - shift)[None]
+        return np.atleast_2d(self.numbers(chunk, self.recipe.offset) - shift)
 
     def target(self, chunk: Chunk) -> Floats:
         """The number or the class's position, which is UNSEEN for a label that is not a class."""
@@ -149,8 +154,10 @@ class Encoder:
         y = recipe.target.expression.evaluate(partial(self.numbers, chunk))
         if recipe.classes:
             values = np.array(recipe.classes, dtype=np.float64)
+            if len(values) == 2:
+                return np.asarray(y == values[1], dtype=np.float64)
             order = np.argsort(values)
-            return order[np.searchsorted(values[order], y)].astype(np.float64)
+            return np.asarray(order[np.searchsorted(values[order], y)], dtype=np.float64)
         return y - (0.0 if self.scaling is None else self.scaling.target_shift)
 
     def block(self, chunk: Chunk, index: Ints, x: Matrix | None = None) -> Block:
@@ -164,17 +171,6 @@ class Encoder:
             self.offset(chunk),
             None if cluster is None else chunk.codes[self.slots[cluster]],
         )
-
-
-def _plain_column(feature: Feature) -> str | None:
-    return next((number.expression.column for number in feature.numbers), None)
-
-
-def _as_slice(slots: list[int]) -> slice | Ints:
-    """Neighbouring columns can be read where they lie, with no copy."""
-    if slots and slots == list(range(slots[0], slots[-1] + 1)):
-        return slice(slots[0], slots[-1] + 1)
-    return np.array(slots, dtype=np.intp)
 
 
 def _positions(labels: Sequence[str], known: Sequence[str]) -> Ints:

@@ -125,18 +125,39 @@ def group_sums(codes: Ints, values: Floats, groups: int) -> Floats:
     return np.array(sums, dtype=np.float64).reshape(-1, groups)
 
 
+def as_slice(places: Ints) -> slice | Ints:
+    """Neighbours can be read or written where they lie, which is several times faster."""
+    if len(places) and (np.diff(places) == 1).all():
+        return slice(int(places[0]), int(places[-1]) + 1)
+    return places
+
+
 def _mirror(gram: Floats, rows: Ints, columns: Ints, values: Floats) -> None:
-    gram[rows[:, None], columns] = values
-    gram[columns[:, None], rows] = values.T
+    """Write `values` on both sides of the diagonal. The last place of `gram` stands for none."""
+    kept_rows, kept_columns = (np.flatnonzero(at < len(gram) - 1) for at in (rows, columns))
+    values = values[as_slice(kept_rows)][:, as_slice(kept_columns)]
+    down, across = as_slice(rows[kept_rows]), as_slice(columns[kept_columns])
+    if isinstance(down, slice) or isinstance(across, slice):
+        gram[down, across], gram[across, down] = values, values.T
+    else:
+        gram[np.ix_(down, across)], gram[np.ix_(across, down)] = values, values.T
 
 
 def _dense_grams(dense: Floats, weights: Floats) -> Floats:
     width = len(dense)
     grams = np.empty((len(weights), width, width))
     if len(weights) >= MANY_GRAMS:
-        for column in range(width):
-            products = weights @ (dense[: column + 1] * dense[column]).T
-            grams[:, column, : column + 1] = grams[:, : column + 1, column] = products
+        for columns in np.array_split(np.arange(width), width * width // 800 + 1):
+            ends = np.cumsum(columns + 1)
+            products = np.empty((int(columns.sum()) + len(columns), dense.shape[1]))
+            for column, end in zip(columns, ends, strict=True):
+                np.multiply(
+                    dense[: column + 1], dense[column], out=products[end - column - 1 : end]
+                )
+            sums = weights @ products.T
+            for column, end in zip(columns, ends, strict=True):
+                part = sums[:, end - column - 1 : end]
+                grams[:, column, : column + 1] = grams[:, : column + 1, column] = part
         return grams
     for gram, weight in zip(grams, weights, strict=True):
         low, high = weight.min(initial=np.inf), weight.max(initial=-np.inf)

@@ -59,7 +59,15 @@ class Feature:
         return [part for part in self.parts if isinstance(part, Factor)]
 
     @property
+    def plain_column(self) -> str | None:
+        """The column of numbers that the feature is, if it is no more than that."""
+        part = self.parts[0]
+        return part.expression.column if len(self.parts) == 1 and type(part) is Number else None
+
+    @property
     def width(self) -> int:
+        if self.plain_column is not None:
+            return 1
         return math.prod(len(factor.levels) - factor.reduced for factor in self.factors)
 
     @property
@@ -68,6 +76,8 @@ class Feature:
         return not self.numbers and math.prod(len(factor.levels) for factor in self.factors) > 2
 
     def terms(self) -> list[str]:
+        if len(self.parts) == 1:
+            return self.parts[0].terms()
         return [":".join(names) for names in product(*(part.terms() for part in self.parts))]
 
 

@@ -114,22 +114,25 @@ class Shape:
 class Rows:
     pieces: Sequence[Any]
     shape: Shape
-    steps: tuple[Callable[[Any], Block], ...] = ()
-    """What turns a piece into a block, in order."""
+    build: Callable[[Any, float], Block] | None = None
+    """Makes a block from a piece, of the given share of its rows. None if the pieces are blocks."""
+    steps: tuple[Callable[[Block], Block], ...] = ()
+    share: float = 1.0
 
     @classmethod
-    def of(cls, block: Block, budget: int) -> "Rows":
-        """Rows held in memory, cut up so that threads can share them."""
-        x = block.x
-        if x.levels and x.width * len(x) <= WRITE_OUT_CELLS:
-            block = replace(block, x=(x := Matrix.of(x.to_array())))
-        shape = Shape(len(x), float(block.weight.sum()), x.width, len(x.at), len(x.levels), budget)
-        size = max(2 * SLICE_CELLS // shape.row_cells, 2048, x.width**2 // 16)
-        return cls(block.slices(size), shape)
+    def of(cls, blocks: Iterable[Block], budget: int) -> "Rows":
+        """Rows held in memory, in pieces of a size that suits the threads."""
+        pieces = list(_regrouped(blocks))
+        x, rows = pieces[0].x, sum(map(len, pieces))
+        if x.levels and x.width * rows <= WRITE_OUT_CELLS:
+            whole = Block.joined(pieces)
+            pieces = [replace(whole, x=(x := Matrix.of(whole.x.to_array())))]
+        weight = sum(float(piece.weight.sum()) for piece in pieces)
+        return cls(pieces, Shape(rows, weight, x.width, len(x.at), len(x.levels), budget))
 
     def then(self, step: Callable[[Block], Block], **shape: int) -> "Rows":
         """The same rows, each block changed by `step`, which changes their `shape` as given."""
-        return Rows(self.pieces, replace(self.shape, **shape), (*self.steps, step))
+        return replace(self, shape=replace(self.shape, **shape), steps=(*self.steps, step))
 
     def map(self, f: Callable[[Block], T], threads: bool = True) -> Iterator[T]:
         """`f` of each block that has rows, in order."""
@@ -141,6 +144,10 @@ class Rows:
 
     def _apply(self, f: Callable[[Block], T], position: int) -> list[T]:
         block = self.pieces[position]
+        if self.build is not None:
+            block = self.build(block, self.share)
+        elif self.share < 1:
+            block = block.take(np.flatnonzero(in_sample(block.index, self.share)))
         for step in self.steps:
             if len(block):
                 block = step(block)
@@ -166,9 +173,8 @@ class Rows:
 
     def sample(self, size: int) -> "Rows":
         """About `size` rows, the same ones however the table is cut into blocks."""
-        size = min(size, LARGEST_SAMPLE_CELLS // self.shape.row_cells)
-        picked = self.gathered(partial(_sampled, size / self.shape.rows))
-        return Rows.of(picked, self.shape.budget)
+        size = min(size, max(LARGEST_SAMPLE_CELLS // self.shape.row_cells, 100))
+        return replace(self, share=size / self.shape.rows).in_memory()
 
     def cached(self) -> "Rows":
         """The same rows, built once for many passes, if there is room."""
@@ -176,7 +182,9 @@ class Rows:
         return self if size > self.shape.budget // 4 else self.in_memory()
 
     def in_memory(self) -> "Rows":
-        return Rows.of(self.gathered(), self.shape.budget) if self.steps else self
+        if self.build is None and not self.steps and self.share == 1:
+            return self
+        return Rows.of(self.map(_whole), self.shape.budget)
 
 
 def scrambled(numbers: Ints, seed: int = 0) -> Ints:
@@ -187,8 +195,22 @@ def scrambled(numbers: Ints, seed: int = 0) -> Ints:
     return (mixed >> np.uint64(32)).astype(np.int64)
 
 
-def _sampled(share: float, block: Block) -> Block:
-    return block.take(np.flatnonzero(scrambled(block.index) < share * 2**32))
+def in_sample(index: Ints, share: float) -> Mask:
+    return scrambled(index) < share * 2**32
+
+
+def _regrouped(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Join short blocks, and cut long ones. A wide Gram matrix is worth making of many rows."""
+    waiting: list[Block] = []
+    for block in blocks:
+        x = block.x
+        size = max(2 * SLICE_CELLS // (len(x.at) + len(x.levels) + 10), 2048, x.width**2 // 32)
+        waiting.append(block)
+        if sum(map(len, waiting)) >= size:
+            yield from Block.joined(waiting).slices(2 * size)
+            waiting = []
+    if waiting:
+        yield Block.joined(waiting)
 
 
 def _whole(block: Block) -> Block:

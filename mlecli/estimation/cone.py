@@ -14,7 +14,7 @@ CLEARLY = 1e-7
 def normalised(rows: Floats) -> Floats:
     """The distinct directions among these rows."""
     rows = rows[rows.any(axis=1)]
-    rows = rows / np.abs(rows).max(axis=1, keepdims=True, initial=0.0)
+    rows /= np.abs(rows).max(axis=1, keepdims=True, initial=0.0)
     return rows.take(list({key: place for place, key in enumerate(_keys(rows))}.values()), axis=0)
 
 

@@ -71,18 +71,30 @@ def cross_validate(problem: Problem, folds: int, seed: int) -> Curve:
     problem = _folded(problem, folds, seed)
     assert problem.folds is not None
     path, held = optimum.path(problem), problem.folds.held
-    costly = problem.rows.shape.rows * problem.free.sum() > 50_000
-    strengths, held_out, training, starts = [], [], [], []
-    for strength in _strengths(*strength_range(problem, path.origin)):
+    rows, count = problem.rows.shape.rows, int(problem.free.sum())
+    costly = rows * count > 50_000
+    may_probe = costly and rows > 10 * count
+    top, bottom = strength_range(problem, path.origin)
+    strengths, stages = [], []
+    for strength in _strengths(top, bottom):
         stage = path.at(strength)
         strengths.append(strength)
-        held_out.append(stage.held_out)
-        training.append(stage.training)
-        starts.append(stage.beta[0].copy())
-        progress.advance("cross-validation", len(strengths), max(PATH_LENGTH, len(strengths)))
-        if _finished(np.array(held_out), held, 0.02 if costly else 0.25):
+        stages.append(replace(stage, beta=stage.beta[0].copy()))
+        progress.advance("cross-validation", len(stages), max(PATH_LENGTH, len(stages)))
+        held_out = np.array([stage.held_out for stage in stages])
+        if len(stages) >= PATH_LENGTH:
+            if not _still_improving(held_out.sum(axis=1)):
+                break
+        elif _turned_up(held_out, held, 0.02 if costly else 0.25):
             break
-    return Curve(np.array(strengths), np.array(held_out), np.array(training), held, starts)
+        elif may_probe and _turned_up(held_out, held, 0.0):
+            # With many rows a clear rise can be a slight one. Columns that only help together
+            # could still undo it, which one look at the far end of the path would show.
+            if path.at(bottom).held_out.sum() > held_out.sum(axis=1).min():
+                break
+            may_probe = False
+    training, starts = np.array([s.training for s in stages]), [s.beta for s in stages]
+    return Curve(np.array(strengths), held_out, training, held, starts)
 
 
 def without_prior(found: Optimum, problem: Problem, folds: int, seed: int) -> Curve:
@@ -104,12 +116,16 @@ def _strengths(top: float, bottom: float) -> Iterator[float]:
         yield float(top * (bottom / top) ** (step / (PATH_LENGTH - 1)))
 
 
-def _finished(held_out: Floats, held: Floats, clear_rise: float) -> bool:
+def _still_improving(totals: Floats) -> bool:
+    at_the_end = np.argmin(totals) >= len(totals) - 3
+    return bool(at_the_end and totals[-11] - totals[-1] > MATERIAL * totals[-1])
+
+
+def _turned_up(held_out: Floats, held: Floats, rise: float) -> bool:
+    """Whether the loss has long been rising, by `rise` of itself and by two standard errors."""
     totals = held_out.sum(axis=1)
-    best, last = int(np.argmin(totals)), len(totals) - 1
-    if last + 1 >= PATH_LENGTH:
-        return bool(best < last - 2 or totals[-11] - totals[-1] <= MATERIAL * totals[-1])
-    if last - best < 6 or totals[-1] <= (1 + clear_rise) * totals[best] or totals[-1] < totals[-2]:
+    best = int(np.argmin(totals))
+    if len(totals) - best <= 6 or totals[-1] <= max((1 + rise) * totals[best], totals[-2]):
         return False
     error = fold_error(held_out[-1] - held_out[best], held) * held.sum()
     return bool(totals[-1] - totals[best] > 2 * error)

@@ -17,7 +17,7 @@ from mlecli.arrays import Floats
 from mlecli.data.design import Design
 from mlecli.estimation.cross_validation import strength_range
 from mlecli.solvers.linalg import Inverse, invert
-from mlecli.solvers.newton import NewtonPath
+from mlecli.solvers.newton_path import NewtonPath
 from mlecli.solvers.problem import Problem
 
 

@@ -95,7 +95,7 @@ class Joint:
         strength, start = self.implied(fit.loss), fit.beta
         before: tuple[float, float] | None = None
         for _ in range(50):
-            found = optimum.solve(replace(self.problem, start=start), strength)
+            found = optimum.solve(replace(self.problem, start=start, warm=True), strength)
             miss = self.implied(found.solution.excess) - strength
             if abs(miss) <= (1e-10 if before is None else 1e-9) * strength:
                 return found

@@ -55,7 +55,7 @@ def rotated(problem: Problem) -> Problem:
     l2 = np.tile(np.r_[np.zeros(len(flat)), np.full(count, scale**-2)], outputs)
     return replace(
         problem,
-        original_rows=Rows.of(replace(block, x=x), problem.rows.shape.budget),
+        original_rows=Rows.of([replace(block, x=x)], problem.rows.shape.budget),
         penalty=Penalty(np.zeros_like(l2), l2),
         free=np.c_[free[:, flat], np.ones((outputs, count), dtype=bool)].ravel(),
         start=np.c_[problem.shaped(problem.start)[:, flat], np.zeros((outputs, count))].ravel(),

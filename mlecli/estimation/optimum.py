@@ -8,9 +8,10 @@ import numpy as np
 from mlecli.arrays import Floats
 from mlecli.estimation import separation
 from mlecli.estimation.separation import Separation
-from mlecli.likelihoods import Separable
+from mlecli.likelihoods import Separable, Smooth
 from mlecli.solvers import absolute, maximum, newton
 from mlecli.solvers.linalg import dependencies, invert, uncertified
+from mlecli.solvers.newton_path import NewtonPath
 from mlecli.solvers.problem import Path, Problem, Solution
 from mlecli.solvers.smooth_loss import SmoothLoss
 
@@ -46,7 +47,7 @@ def solve(problem: Problem, strength: float = 0.0) -> Optimum:
 
 def path(problem: Problem, tolerance: float = 1e-6) -> Path:
     paths: dict[str, Callable[[Problem, float], Path]] = {
-        "newton": newton.NewtonPath,
+        "newton": NewtonPath,
         "absolute": absolute.AbsolutePath,
         "maximum": maximum.MaximumPath,
     }
@@ -57,12 +58,14 @@ def _smooth(problem: Problem, strength: float) -> Optimum:
     flat = problem.shaped(problem.free & problem.penalty.flat)
     alone = not flat[:, 1:].any() and problem.start.any()  # An intercept cannot separate.
     watch = isinstance(problem.likelihood, Separable) and bool(flat.any()) and not alone
-    problem = newton.warm_start(problem, strength)
+    assert isinstance(problem.likelihood, Smooth)
+    if not problem.likelihood.quadratic and problem.width > 1:
+        problem = problem.cached()
     found, iterations = None, 0
     for _ in range(MOST_ROUNDS):
         solution = newton.minimise(problem, strength, watch)
         iterations += solution.iterations
-        problem = replace(problem, start=solution.beta)
+        problem = replace(problem, start=solution.beta, warm=True)
         if watch and not (solution.certified and _firm(problem, solution)):
             watch = False
             if limit := separation.find(problem, solution.beta):

@@ -17,9 +17,9 @@ from mlecli.estimation.cone import Cone, normalised
 from mlecli.likelihoods import Response, Separable
 from mlecli.likelihoods.base import INFINITELY_FAR
 from mlecli.machine import reserve
+from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.linalg import dependencies
 from mlecli.solvers.problem import Problem
-from mlecli.solvers.smooth_loss import HessianLayout
 
 UNLIKELY = 4.0
 """A margin this wide leaves the other outcome odds of 2%."""
@@ -79,10 +79,8 @@ def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
         raise CompleteSeparation(problem.original(beta * flat))
     support = np.flatnonzero(flat)
     layout = HessianLayout.of(support, problem.width)
-    sets = len(layout.pairs[0])
-    unsettled = partial(_unsettled_grams, likelihood, problem.shaped(beta), layout)
-    (grams,) = rows.sum(unsettled, 2 * sets, sets * len(layout.columns) ** 2)
-    suspects, combinations, _ = dependencies(layout.assembled(grams)[0], 300, in_order=False)
+    weights = partial(_unsettled, likelihood, problem.shaped(beta), layout.pairs)
+    suspects, combinations, _ = dependencies(layout.summed(rows, weights)[0], 300, in_order=False)
     if not len(suspects):
         return None
     span = np.zeros((len(suspects), len(beta)))
@@ -131,16 +129,16 @@ def _margin_rows(likelihood: Separable, span: Floats, whole: Block) -> Floats:
     return np.vstack(parts)
 
 
-def _unsettled_grams(
-    likelihood: Separable, beta: Floats, layout: HessianLayout, block: Block
-) -> tuple[Floats]:
-    """The Hessian of an even-handed fit that rules out just the outcomes that are unlikely."""
+def _unsettled(
+    likelihood: Separable, beta: Floats, pairs: tuple[Ints, Ints], block: Block
+) -> Floats:
+    """The curvature of an even-handed fit that rules out just the outcomes that are unlikely."""
     response = block.response
     unlikely = likelihood.margins(block.eta(beta), response) > UNLIKELY
     unlikely &= likelihood.escapes(response)
     # `margins` is its own inverse, so it also turns these margins into an eta.
     eta = likelihood.margins(unlikely * INFINITELY_FAR, response)
-    return (layout.grams(block, likelihood.curvature(eta[None], Response(block.y), layout.pairs)),)
+    return likelihood.curvature(eta[None], Response(block.y), pairs)
 
 
 def _not_separated(likelihood: Separable, direction: Floats, block: Block) -> tuple[int]:

@@ -18,8 +18,8 @@ from mlecli.estimation.optimum import Optimum
 from mlecli.likelihoods import Additive, Likelihood, Smooth
 from mlecli.machine import reserve
 from mlecli.options import Options
+from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.linalg import invert
-from mlecli.solvers.smooth_loss import HessianLayout
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,8 @@ def _sandwich(design: Design, found: Optimum, bread: Floats, count: int) -> tupl
         meat, correction = scores.T @ scores, clusters / (clusters - 1) * (n - 1) / (n - count)
     else:
         layout = HessianLayout.of(support, problem.width)
-        sets = len(layout.pairs[0])
-        spread = partial(_score_grams, slopes, layout)
-        (grams,) = problem.rows.sum(spread, 2 * sets, sets * len(layout.columns) ** 2)
-        meat, correction = layout.assembled(grams)[0], n / (n - count)
+        meat = layout.summed(problem.rows, partial(_slope_products, slopes, layout.pairs))[0]
+        correction = n / (n - count)
     values, vectors = np.linalg.eigh(bread @ meat @ bread.T)
     values[values < 1e-14 * values[-1]] = 0
     return (vectors * np.sqrt(values)).T @ bread, math.sqrt(correction)
@@ -130,11 +128,11 @@ def _slopes(likelihood: Likelihood, beta: Floats, block: Block) -> Floats:
     return np.where(eta - block.y > 1e-12 * np.abs(beta).max(), 1.0, -1.0)
 
 
-def _score_grams(
-    slopes: Callable[[Block], Floats], layout: HessianLayout, block: Block
-) -> tuple[Floats]:
+def _slope_products(
+    slopes: Callable[[Block], Floats], pairs: tuple[Ints, Ints], block: Block
+) -> Floats:
     slope = slopes(block)
-    return (layout.grams(block, slope[layout.pairs[0]] * slope[layout.pairs[1]] * block.weight),)
+    return np.asarray(slope[pairs[0]] * slope[pairs[1]] * block.weight)
 
 
 def _cluster_scores(found: Optimum, slopes: Callable[[Block], Floats]) -> Floats:

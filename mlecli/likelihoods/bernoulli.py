@@ -12,10 +12,15 @@ def softplus_and_sigmoid(value: Floats) -> tuple[Floats, Floats]:
     """log(1 + exp(value)) and its derivative, both with full relative accuracy near 0."""
     odds = np.minimum(value, LARGEST_EXPONENT)
     np.exp(odds, out=odds)
-    softplus = np.log1p(odds)
-    np.maximum(softplus, value, out=softplus)
-    odds /= odds + 1
-    return softplus, odds
+    total = odds + 1
+    # log1p takes three times as long as log with what the sum lost to rounding put back.
+    lost = total - 1
+    np.subtract(odds, lost, out=lost)
+    lost /= total
+    odds /= total
+    softplus = np.log(total, out=total)
+    softplus += lost
+    return np.maximum(softplus, value, out=softplus), odds
 
 
 def logistic_regression(l1: float, l2: float) -> str:

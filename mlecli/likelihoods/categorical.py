@@ -7,11 +7,6 @@ from mlecli.likelihoods.base import INFINITELY_FAR, Derivation, Response, Separa
 from mlecli.likelihoods.bernoulli import logistic_regression, softplus_and_sigmoid
 
 
-def _own(response: Response) -> tuple[Ints, Ints]:
-    """The index of each row's own class in an (outputs, rows) array."""
-    return response.y.astype(np.intp), np.arange(len(response.y))
-
-
 class Categorical(Separable):
     name = "categorical"
     loss_name = "cross_entropy"
@@ -30,22 +25,25 @@ class Categorical(Separable):
         return len(self.classes)
 
     def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
-        label, row = _own(response)
+        own = self.observed(response)
         slope = eta - eta.max(axis=-2, keepdims=True)
-        behind = -slope[..., label, row]
+        behind = -np.einsum("...kr,kr->...r", slope, own)
         np.exp(slope, out=slope)
         # The other classes are summed apart, so that 1 - p keeps its digits when p is near 1.
-        own = slope[..., label, row]
-        slope[..., label, row] = 0
+        odds = np.einsum("...kr,kr->...r", slope, own)
+        slope *= 1 - own
         others = slope.sum(axis=-2)
-        slope[..., label, row] = -others
-        slope /= (own + others)[..., None, :]
-        return behind + np.log1p(own - 1 + others), slope
+        slope -= own * others[..., None, :]
+        slope *= 1 / (odds + others)[..., None, :]
+        return behind + np.log1p(odds - 1 + others), slope
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         p = self.mean(eta)
         first, second = pairs
-        return np.asarray(p[..., first, :] * ((first == second)[:, None] - p[..., second, :]))
+        curvature = (-p).take(second, axis=-2)
+        curvature[..., first == second, :] += 1
+        curvature *= p.take(first, axis=-2)
+        return curvature
 
     def link(self, mean: Floats) -> Floats:
         return np.asarray(np.log(mean / mean[0]))
@@ -77,11 +75,11 @@ class Categorical(Separable):
         return logistic_regression(l1, l2)
 
     def strata(self, response: Response) -> Ints:
-        return _own(response)[0]
+        return response.y.astype(np.intp)
 
     def margins(self, eta: Floats, response: Response) -> Floats:
-        label, row = _own(response)
-        return np.asarray(eta[..., label, row][..., None, :] - eta)
+        own = eta[..., self.strata(response), np.arange(len(response.y))]
+        return np.asarray(own[..., None, :] - eta)
 
     def escapes(self, response: Response) -> Mask:
         return np.asarray(self.observed(response) == 0)

@@ -21,6 +21,7 @@ from mlecli.report.plot_style import (
     short,
     term_name,
 )
+from mlecli.report.screen import shown_value
 
 MOST_TERMS = 20
 MOST_MARKED = 5
@@ -97,14 +98,8 @@ def _selection(terms: list[Term], shown: list[Term]) -> str:
 
 
 def _intercepts(intercepts: tuple[Estimate, ...]) -> str:
-    figures = [_figure(e) + (f" ({short(e.label, 13)})" if e.label else "") for e in intercepts]
+    figures = [shown_value(e) + (f" ({short(e.label, 13)})" if e.label else "") for e in intercepts]
     return f"Intercept{'s' * (len(figures) > 1)}: {listing(figures, 4)}." if figures else ""
-
-
-def _figure(estimate: Estimate) -> str:
-    if estimate.status == "diverges":
-        return {1: "+∞", -1: "-∞"}.get(estimate.direction or 0, "undetermined")
-    return "aliased" if estimate.status == "aliased" else number(estimate.estimate, 4)
 
 
 def _paint(terms: list[Term], axis: str, from_zero: bool, axes: Axes) -> None:
@@ -124,7 +119,7 @@ def _paint(terms: list[Term], axis: str, from_zero: bool, axes: Axes) -> None:
         colour = INK if term.size else ORANGE if term.estimate.status == "diverges" else MUTED
         name.set_color(colour)
         axes.annotate(
-            _figure(term.estimate),
+            shown_value(term.estimate),
             (1, place),
             xycoords=axes.get_yaxis_transform(),
             xytext=(8, 0),

@@ -110,7 +110,7 @@ def _estimates(model: Fitted) -> Page:
             [
                 Column("class", labels, "cyan", numeric=False),
                 Column("term", [estimate.term for estimate in shown], "cyan", numeric=False),
-                Column("estimate", list(map(_value, shown, digits)), "bold"),
+                Column("estimate", [shown_value(e, _digits(e) + 1) for e in shown], "bold"),
                 middle,
                 Column(f"{level} low", low),
                 Column(f"{level} high", high),
@@ -125,16 +125,16 @@ def _estimates(model: Fitted) -> Page:
 def _digits(estimate: Estimate) -> int:
     """Enough for the ends of an interval to differ from one another."""
     if not estimate.std_error or not estimate.estimate:
-        return 4
+        return 5
     return min(max(len(f"{abs(estimate.estimate) / estimate.std_error:.0f}") + 2, 4), 15)
 
 
-def _value(estimate: Estimate, digits: int) -> str:
+def shown_value(estimate: Estimate, digits: int = 4) -> str:
     if estimate.status == "diverges":
         return {1: "+inf", -1: "-inf"}.get(estimate.direction or 0, "undetermined")
     if estimate.status == "aliased":
         return "aliased"
-    return number(estimate.estimate, digits + 1 if estimate.std_error else 6)
+    return number(estimate.estimate, digits)
 
 
 def _term_tests(tests: Sequence[Test]) -> Grid:

@@ -69,7 +69,9 @@ class AbsolutePath:
 
     @cached_property
     def _sample(self) -> Block:
-        return self.rows.sample(int(max(self.band, FEW_ROWS / 2))).gathered()
+        sample = self.problem.original_rows.sample(int(max(self.band, FEW_ROWS / 2)))
+        block = self.problem.basis.of(sample).gathered()
+        return replace(block, held=np.zeros((len(self.beta), len(block))))
 
     @cached_property
     def _all_rows(self) -> Block:

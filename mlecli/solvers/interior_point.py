@@ -35,6 +35,12 @@ class System:
         zeros = np.zeros((len(self.weight), len(self.lasso)))
         return np.hstack([self.weight * self.y, self.lumps[..., -1], zeros])
 
+    @property
+    def sizes(self) -> Floats:
+        """What each row has been multiplied by."""
+        lasso = np.broadcast_to(self.l1, (len(self.weight), len(self.l1)))
+        return np.hstack([self.weight, np.ones(self.lumps.shape[:2]), lasso])
+
     def parts(self, values: Floats) -> list[Floats]:
         ends = len(self.y), len(self.y) + self.lumps.shape[1]
         return [values[:, : ends[0]], values[:, ends[0] : ends[1]], values[:, ends[1] :]]
@@ -58,10 +64,6 @@ class System:
             grams += (lumps.swapaxes(1, 2) * lumped[:, None]) @ lumps
         grams[:, self.lasso, self.lasso] += np.square(self.l1) * lasso
         return grams
-
-    def objective(self, beta: Floats) -> Floats:
-        absolute = np.abs(self.targets - self.times(beta)).sum(axis=1)
-        return np.asarray(absolute + np.square(beta) @ self.l2)
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,12 @@ def minimise(system: System, beta: Floats, tolerance: float) -> Point:
         beta = beta + primal_length * change
         above, below = above + primal_length * d_above, below + primal_length * d_below
         up, down = up - dual_length * dual, down + dual_length * dual
-    touching = np.minimum(up, down) * typical[:, None] > np.maximum(above, below)
+    # Rows are judged in their own units: a residual's, or for an L1 penalty a coefficient's.
+    units = system.sizes * (typical / system.weight.mean(axis=1))[:, None]
+    system.parts(units)[2][:] += system.l1 * np.abs(beta).max(axis=1, keepdims=True)
+    touching = np.maximum(above, below) < units * np.minimum(
+        np.minimum(up, down), np.sqrt(tolerance)
+    )
     return Point(beta, (down - up) / 2, touching, max(iteration, 1))
 
 
@@ -161,13 +168,12 @@ def polished(system: System, point: Point) -> tuple[Floats, float]:
     The iterations leave both sides a little off, since their equations grow ill-conditioned. The
     touching rows alone, each scaled to weight 1, give well-conditioned ones.
     """
-    sizes = np.hstack([system.weight, np.ones(system.lumps.shape[:2]), system.l1[None]])
-    weights = point.touching / np.square(np.where(sizes > 0, sizes, 1.0))
+    weights = point.touching / np.square(system.sizes)
     inverse = np.linalg.pinv(system.grams(weights)[0], 1e-13, hermitian=True)
     rough = beta = zeroed(system, point)
     moving = np.ones_like(beta)
     moving[:, system.lasso] = beta[:, system.lasso] != 0
-    dual = np.where(point.touching, point.dual, np.sign(point.dual))
+    dual = np.where(point.touching, point.dual, np.sign(system.targets - system.times(beta)))
     for _ in range(2):
         pull = system.transposed_times(weights * (system.targets - system.times(beta)))
         beta = beta + pull @ inverse * moving

@@ -12,6 +12,8 @@ from mlecli.solvers.problem import Origin, Problem, Solution, Stage
 
 TOLERANCE = 1e-12
 """Of the duality gap, as a share of the loss."""
+LOOSE_TOLERANCE = 1e-8
+"""Once the programme has all the worst rows, what is left of the gap is its own rounding."""
 MOST_ROUNDS = 200
 
 
@@ -25,7 +27,8 @@ def minimise(problem: Problem, strength: float) -> Solution:
         worst = _worst(beta, batch, problem.rows.gathered(partial(_worst, beta, batch)))
         loss = float(np.abs(_residual(beta, worst)).max())
         gap = max(loss - bound, 0.0)
-        if gap <= TOLERANCE * loss + rounding:
+        complete = kept is not None and bool(np.isin(worst.index, kept.index).all())
+        if gap <= (LOOSE_TOLERANCE if complete else TOLERANCE) * loss + rounding:
             optimality = gap / (loss + 1e8 * rounding + 1e-300)
             return Solution(beta, loss, "linear programme", max(rounds, 1), optimality)
         if kept is not None:

@@ -3,15 +3,15 @@
 Each fold's loss is divided by its share of the rows, so that all folds take the same lambda.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats, Ints, Mask
 from mlecli.data.rows import Block
 from mlecli.likelihoods import Smooth
+from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.problem import Problem
 
 LARGEST_GRAMS = 30_000_000
@@ -23,6 +23,7 @@ class Evaluation:
     loss: Floats
     gradient: Floats
     held_out: Floats
+    hessian: Floats | None = None
 
 
 class SmoothLoss:
@@ -35,17 +36,20 @@ class SmoothLoss:
         self.rows = problem.rows
         self.shares = problem.shares
 
-    def evaluate(self, beta: Floats) -> Evaluation:
-        shaped = self.problem.shaped(beta)
-        used = None
+    def evaluate(self, beta: Floats, support: Ints | None = None) -> Evaluation:
+        """With a `support`, the same pass gives the Hessian there, at the mean of the fits."""
+        shaped, used, layout = self.problem.shaped(beta), None, None
         if self.rows.shape.dense > 200 and np.count_nonzero(beta) < beta.size // 8:
             used = np.flatnonzero(shaped.any(axis=(0, 1)))
-        depth = 3 * len(beta) * self.likelihood.outputs
-        loss, gradient, held_out = self.rows.sum(
-            partial(_evaluate, self.likelihood, shaped, used), depth, 16 * beta.size
-        )
+        depth, result = 3 * len(beta) * self.likelihood.outputs, 16 * beta.size
+        if support is not None and len(support):
+            layout = HessianLayout.of(support, self.problem.width)
+            depth, result = depth + 2 * layout.sets, max(result, layout.cells)
+        work = partial(_evaluate, self.likelihood, shaped, used, layout)
+        loss, gradient, held_out, grams = self.rows.sum(work, depth, result)
         gradient = gradient.reshape(beta.shape) / self.shares[:, None]
-        return Evaluation(loss / self.shares, gradient, held_out)
+        hessian = layout.assembled(grams)[0] if layout else None
+        return Evaluation(loss / self.shares, gradient, held_out, hessian)
 
     def hessian(self, beta: Floats, support: Ints) -> Floats:
         """On all the rows, at one set of coefficients."""
@@ -65,13 +69,8 @@ class SmoothLoss:
             return np.zeros((len(beta), 0, 0))
         layout = HessianLayout.of(support, self.problem.width)
         shaped = self.problem.shaped(beta)
-        sets = len(beta) * len(layout.pairs[0])
-        (grams,) = self.rows.sum(
-            partial(_curvature_grams, self.likelihood, shaped, layout, folds),
-            2 * sets,
-            sets * len(layout.columns) ** 2,
-        )
-        return layout.assembled(grams)
+        curvature = partial(_curvature, self.likelihood, shaped, layout.pairs, folds)
+        return layout.summed(self.rows, curvature, len(beta))
 
     def hessian_price(self, size: int) -> float:
         """About how many evaluations a Hessian in `size` coefficients costs, with its inverse."""
@@ -79,7 +78,7 @@ class SmoothLoss:
         dense, factors = min(shape.dense, size), shape.factors
         evaluation = len(self.shares) * outputs * (15 + 0.2 * shape.dense + 4 * factors)
         gram = 5 + 0.5 * dense + 0.03 * dense**2 + factors * (2 * dense + factors)
-        building = 0.7 * shape.dense if self.rows.steps else 0
+        building = 0.3 * shape.dense
         hessian = shape.rows * (building + gram * outputs * (outputs + 1) / 2) + size**3 / 50
         overhead = 2e5  # Every figure here is in nanoseconds, roughly.
         return (overhead + hessian) / (overhead + shape.rows * (building + evaluation))
@@ -102,7 +101,7 @@ class GramLoss(SmoothLoss):
         expand = partial(_expand, self.likelihood, self.problem.start, count)
         return self.rows.sum(expand, 0, 2 * count * self.problem.width**2 + 200_000)
 
-    def evaluate(self, beta: Floats) -> Evaluation:
+    def evaluate(self, beta: Floats, support: Ints | None = None) -> Evaluation:
         values, gradients, hessians = self._expansions
         move = beta - self.problem.start
         held_bend = np.matmul(hessians[:-1], move[..., None])[..., 0]
@@ -125,44 +124,6 @@ class GramLoss(SmoothLoss):
         return 1 + size / 100
 
 
-@dataclass(frozen=True)
-class HessianLayout:
-    """A Hessian is one weighted Gram matrix for each pair of outputs."""
-
-    columns: Ints
-    pairs: tuple[Ints, Ints]
-    members: Mapping[int, tuple[Ints, Ints]]
-    """For each output, its places in the support, and those coefficients' places in `columns`."""
-
-    @classmethod
-    def of(cls, support: Ints, width: int) -> "HessianLayout":
-        output, column = np.divmod(support, width)
-        columns, place = np.unique(column, return_inverse=True)
-        outputs = np.flatnonzero(np.bincount(output))
-        first, second = np.nonzero(outputs[:, None] >= outputs)
-        members = {int(k): (np.flatnonzero(output == k), place[output == k]) for k in outputs}
-        return cls(columns, (outputs[first], outputs[second]), members)
-
-    def grams(self, block: Block, weights: Floats) -> Floats:
-        """From (fits, pairs, rows) weights."""
-        x = block.x if len(self.columns) == block.x.width else block.x.select(self.columns)
-        return x.grams(weights.reshape(-1, len(block)))
-
-    def assembled(self, grams: Floats) -> Floats:
-        """(fits, support, support), from the sum of `grams` over blocks. Supports are sorted."""
-        if len(self.members) == 1:
-            return grams
-        grams = grams.reshape(-1, len(self.pairs[0]), *grams.shape[1:])
-        size = sum(len(places) for places, _ in self.members.values())
-        hessians = np.empty((len(grams), size, size))
-        for pair, outputs in enumerate(zip(*self.pairs, strict=True)):
-            (rows, down), (columns, across) = (self.members[output] for output in outputs)
-            part = grams[:, pair, down[:, None], across]
-            tall, wide = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-            hessians[:, tall, wide], hessians[:, wide, tall] = part, part.swapaxes(1, 2)
-        return hessians
-
-
 def _eta(block: Block, beta: Floats, used: Ints | None) -> Floats:
     if used is None or not len(used):
         return block.eta(beta)
@@ -170,26 +131,36 @@ def _eta(block: Block, beta: Floats, used: Ints | None) -> Floats:
 
 
 def _evaluate(
-    likelihood: Smooth, beta: Floats, used: Ints | None, block: Block
-) -> tuple[Floats, Floats, Floats]:
-    excess, slope = likelihood.excess_and_slope(_eta(block, beta, used), block.response)
-    weight = block.training
+    likelihood: Smooth, beta: Floats, used: Ints | None, layout: HessianLayout | None, block: Block
+) -> tuple[Floats, Floats, Floats, Floats]:
+    eta, weight = _eta(block, beta, used), block.training
+    excess, slope = likelihood.excess_and_slope(eta, block.response)
     slope *= weight[:, None]
-    held_out = np.vecdot(excess, block.weight - weight)
-    return np.vecdot(excess, weight), block.x.transposed_times(slope), held_out
+    loss = np.vecdot(excess, weight)
+    grams: Floats = np.zeros(0)
+    held_out = (
+        np.zeros_like(loss) if block.held is None else np.vecdot(excess, block.weight - weight)
+    )
+    if layout is not None:
+        curvature = likelihood.curvature(
+            eta.mean(axis=0, keepdims=True), block.response, layout.pairs
+        )
+        curvature *= block.weight
+        grams = layout.grams(block, curvature)
+    return loss, block.x.transposed_times(slope), held_out, grams
 
 
-def _curvature_grams(
-    likelihood: Smooth, beta: Floats, layout: HessianLayout, folds: slice | None, block: Block
-) -> tuple[Floats]:
+def _curvature(
+    likelihood: Smooth, beta: Floats, pairs: tuple[Ints, Ints], folds: slice | None, block: Block
+) -> Floats:
     if likelihood.quadratic:
-        eta = np.zeros((len(beta), 1, len(block)))
+        eta: Floats = np.zeros((len(beta), 1, len(block)))
     else:
         used = np.flatnonzero(beta.any(axis=(0, 1))) if block.x.width > 200 else None
         eta = _eta(block, beta, used)
-    curvature = likelihood.curvature(eta, block.response, layout.pairs)
+    curvature = likelihood.curvature(eta, block.response, pairs)
     curvature *= block.weight if folds is None else block.training[folds, None]
-    return (layout.grams(block, curvature),)
+    return curvature
 
 
 def _expand(
@@ -199,15 +170,14 @@ def _expand(
     values, gradients = np.zeros(count), np.zeros((count, width))
     hessians = np.zeros((count, width, width))
     layout = HessianLayout.of(np.arange(width), width)
-    held = np.zeros((count - 1, len(block))) if block.held is None else block.held
+    held: Floats | Mask = np.zeros((count - 1, len(block))) if block.held is None else block.held
     never_held = block.weight - held.sum(axis=0)
     for part, weight in enumerate([*held, never_held * (never_held > block.weight / 2)]):
         if len(rows := np.flatnonzero(weight)):
             some = replace(block, weight=weight.astype(np.float64), held=None)
             some = some if len(rows) == len(block) else some.take(rows)
-            value, gradient, _ = _evaluate(likelihood, start[None, None], None, some)
-            values[part], gradients[part] = value[0], gradient[0, 0]
-            hessians[part] = _curvature_grams(likelihood, start[None], layout, None, some)[0][0]
+            value, gradient, _, gram = _evaluate(likelihood, start[None, None], None, layout, some)
+            values[part], gradients[part], hessians[part] = value[0], gradient[0, 0], gram[0]
     for sums in (values, gradients, hessians):
         sums[-1] = sums.sum(axis=0)
     return values, gradients, hessians

@@ -6,10 +6,11 @@ from collections import deque
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
+from mlecli.machine import reserve
 from mlecli.solvers import active_set
 from mlecli.solvers.linalg import Inverse, invert
 from mlecli.solvers.problem import Penalty
-from mlecli.solvers.smooth_loss import SmoothLoss
+from mlecli.solvers.smooth_loss import Evaluation, SmoothLoss
 
 UNMOVED = 1e-8
 """A Hessian taken this near to the coefficients counts as taken at them."""
@@ -21,39 +22,38 @@ class Steps(ABC):
     name: str
 
     def __init__(self, loss: SmoothLoss, free: Mask) -> None:
-        self.loss = loss
-        self.free = free
+        self.loss, self.free = loss, free
+        self.due = True
+        """Whether the next step must start with a new Hessian."""
         self.taken_at: Floats | None = None
-        self.wasted = 0
+        self.wasted = 0.0
 
     @abstractmethod
-    def step(self, beta: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        """`gradient` is that of the loss and of the smooth part of the penalty."""
+    def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats: ...
 
     @abstractmethod
+    def price(self) -> float:
+        """Of a new Hessian, in evaluations."""
+
+    def evaluate(self, beta: Floats) -> Evaluation:
+        return self.loss.evaluate(beta)
+
     def learn(self, move: Floats, change: Floats) -> None:
         """`move` changed the loss's gradient by `change`."""
+        return
 
     def is_fresh(self, beta: Floats) -> bool:
         if self.taken_at is None:
             return False
         return self.loss.likelihood.quadratic or np.abs(beta - self.taken_at).max() <= UNMOVED
 
-    def forget(self) -> None:
-        self.taken_at = None
+    def judge(self, contraction: float) -> None:
+        """Renew the Hessian once the passes that it failed to save would have paid for one.
 
-    def fell_short(self, size: int, hessians: int = 1) -> None:
-        """Renew the Hessian once the passes that it failed to save would have paid for one."""
-        self.wasted += 1
-        if not self.loss.likelihood.quadratic and self.wasted >= hessians * self._price(size):
-            self.forget()
-
-    def _price(self, size: int) -> float:
-        return self.loss.hessian_price(size) - 0.5
-
-    @abstractmethod
-    def slow(self) -> None:
-        """The last step left more to do than a fresh Hessian would have."""
+        `contraction` is what the last step left of the promised fall. Newton's leaves next to none.
+        """
+        self.wasted += float(np.clip(1 + np.log10(contraction + 1e-300) / 4.5, 0, 1))
+        self.due |= not self.loss.likelihood.quadratic and self.wasted >= self.price() - 1.2
 
 
 class SmoothSteps(Steps):
@@ -61,17 +61,25 @@ class SmoothSteps(Steps):
 
     name = "Newton"
 
-    def __init__(self, loss: SmoothLoss, free: Mask) -> None:
+    def __init__(self, loss: SmoothLoss, free: Mask, rough_hessian: Floats | None = None) -> None:
         super().__init__(loss, free)
         self.support = np.flatnonzero(free)
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=10)
-        self.hessian: Floats | None = None
+        self.hessian, self.due = rough_hessian, rough_hessian is None
         self.inverse: Inverse | None = None
         self.inverted_at = 0.0
 
-    def step(self, beta: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        inverse = self._inverse(beta, penalty)
-        direction, recursion = gradient * self.free, []
+    def price(self) -> float:
+        return self.loss.hessian_price(len(self.support))
+
+    def evaluate(self, beta: Floats) -> Evaluation:
+        if self.due:
+            self.hessian = self.inverse = None  # Free the old ones first.
+        return self.loss.evaluate(beta, self.support if self.due else None)
+
+    def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats:
+        inverse = self._inverse(beta, now, penalty)
+        direction, recursion = (now.gradient + penalty.slope(beta)) * self.free, []
         for move, change in reversed(self.history):
             change = (change + penalty.slope(move)) * self.free
             bend = np.vecdot(move, change)[:, None]
@@ -84,15 +92,17 @@ class SmoothSteps(Steps):
             direction += move * (share - weight * np.vecdot(change, direction)[:, None])
         return -direction
 
-    def _inverse(self, beta: Floats, penalty: Penalty) -> Inverse:
-        if self.taken_at is None or self.hessian is None:
-            self.hessian = self.inverse = None  # Free the old ones first.
-            self.hessian = self.loss.hessian(beta.mean(axis=0), self.support)
-            self.taken_at, self.wasted = beta, 0
+    def _inverse(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Inverse:
+        if self.due or self.hessian is None:
+            self.hessian, self.inverse = now.hessian, None
+            if self.hessian is None:
+                self.hessian = self.loss.hessian(beta.mean(axis=0), self.support)
+            self.due, self.taken_at, self.wasted = False, beta, 0
             self.history.clear()
         strength = float(penalty.l2.sum())
         slack = 1.0 if len(beta) == 1 or len(self.support) < 300 else 1.7
         if self.inverse is None or not strength / slack <= self.inverted_at <= strength * slack:
+            self.inverse = None
             self.inverse = invert(*penalty.added_to(self.hessian, self.support))
             self.inverted_at = strength
         return self.inverse
@@ -103,9 +113,6 @@ class SmoothSteps(Steps):
         if not exact and np.abs(move).max() > UNMOVED:
             self.history.append((move, change))
 
-    def slow(self) -> None:
-        self.fell_short(len(self.support))
-
 
 class SparseSteps(Steps):
     """The exact minimum of the penalised quadratic model, over a working set of coefficients.
@@ -115,57 +122,62 @@ class SparseSteps(Steps):
 
     name = "active set"
 
-    def __init__(self, loss: SmoothLoss, free: Mask, may_share: bool = True) -> None:
+    def __init__(self, loss: SmoothLoss, free: Mask, slack: float = 0.0) -> None:
+        """No step is taken where no slope is off by more than `slack` of its L1 weight."""
         super().__init__(loss, free)
-        self.may_share = may_share and len(loss.shares) > 1 and not loss.likelihood.quadratic
+        self.slack = slack
+        self.may_share = len(loss.shares) > 1 and not loss.likelihood.quadratic
         self.supports: Ints = np.empty((len(loss.shares), 0), dtype=np.intp)
-        self.covered = np.zeros((len(loss.shares), len(free)), dtype=bool)
+        self.outside = np.ones((len(loss.shares), len(free)), dtype=bool)
         self.hessians: Floats = np.empty((0, 0, 0))
 
-    def step(self, beta: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        urgency = np.abs(gradient) / (penalty.l1 + 1e-300)
-        urgency[(beta != 0) | (penalty.l1 == 0)] = np.inf
-        urgency[:, ~self.free] = -1
-        if self.taken_at is None or (urgency[~self.covered] > 1 + active_set.TIE).any():
-            self._renew(beta, urgency)
+    def price(self) -> float:
+        return len(self.hessians) * self.loss.hessian_price(self.supports.shape[1])
+
+    def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats:
+        gradient = now.gradient + penalty.slope(beta) if penalty.l2.any() else now.gradient
+        wanting = np.abs(gradient) > np.where(self.free, penalty.l1 * (1 + active_set.TIE), np.inf)
+        if self.due or (wanting & self.outside).any():
+            self._renew(beta, np.abs(gradient) / (penalty.l1 + 1e-200), penalty.l1 == 0)
         places = np.arange(len(beta))[:, None], self.supports
-        hessians = self.hessians
+        start, slope, l1 = beta[places], gradient[places], penalty.l1[self.supports]
+        step, hessians = np.zeros_like(beta), self.hessians
+        off = np.where(start == 0, np.abs(slope) - l1, np.abs(slope + l1 * np.sign(start)))
+        if (off <= self.slack * np.where(l1 > 0, l1, l1.max(initial=0))).all():
+            return step
         if penalty.l2.any():
             hessians = hessians.copy()
             np.einsum("fii->fi", hessians)[:] += 2 * penalty.l2[self.supports[: len(hessians)]]
-        start, step = beta[places], np.zeros_like(beta)
-        l1 = penalty.l1[self.supports]
-        step[places] = active_set.minimise(hessians, gradient[places], start, l1) - start
+        step[places] = active_set.minimise(hessians, slope, start, l1) - start
         return step
 
-    def _renew(self, beta: Floats, urgency: Floats) -> None:
-        fits, count = len(beta), int(self.free.sum())
-        rows = self.loss.rows.shape.rows
-        shared = self.may_share and rows > 20 * np.isinf(urgency).sum(axis=1).max()
+    def _renew(self, beta: Floats, urgency: Floats, flat: Mask) -> None:
+        urgency[(beta != 0) | flat] = np.inf
+        urgency[:, ~self.free] = -1
+        count, rows = int(self.free.sum()), self.loss.rows.shape.rows
+        shared = self.may_share and rows > max(2_000, 20 * np.isinf(urgency).sum(axis=1).max())
         if shared:
             urgency = urgency.max(axis=0, keepdims=True)
         settled = int(np.isinf(urgency).sum(axis=1).max())
-        wanted = int((urgency > 0.9).sum(axis=1).max())
+        wanted = int((urgency > 0.8).sum(axis=1).max())
         size = min(max(wanted, settled + 10), 2 * settled + 50, count)
         if count <= WHOLE_SUPPORT and rows > count:
             size = count
+        reserve(
+            4 * len(urgency) * size**2,
+            f"A lasso with {settled:,} weights that are not 0",
+            "Give a larger --lambda.",
+        )
         supports = np.sort(np.argpartition(-urgency, size - 1, axis=1)[:, :size], axis=1)
         if shared:
             self.hessians = self.loss.hessian(beta.mean(axis=0), supports[0])[None]
         else:
             self.hessians = self.loss.fold_hessians(beta, supports)
-        self.supports = np.broadcast_to(supports, (fits, size))
-        self.covered[:] = False
-        np.put_along_axis(self.covered, self.supports, True, axis=1)
-        self.taken_at, self.wasted = beta, 0
-
-    def learn(self, move: Floats, change: Floats) -> None:
-        """The quadratic model is renewed, never corrected."""
-
-    def slow(self) -> None:
-        self.fell_short(self.supports.shape[1], len(self.hessians))
+        self.supports = np.broadcast_to(supports, (len(beta), size))
+        self.outside[:] = True
+        np.put_along_axis(self.outside, self.supports, False, axis=1)
+        self.due, self.taken_at, self.wasted = False, beta, 0
 
     def stop_sharing(self) -> None:
-        if self.may_share:
-            self.may_share = False
-            self.forget()
+        self.due |= self.may_share
+        self.may_share = False

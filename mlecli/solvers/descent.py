@@ -1,0 +1,79 @@
+"""The loop of Newton's method, for several fits at once: step, search along it, repeat."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlecli.arrays import Floats
+from mlecli.likelihoods import Additive
+from mlecli.solvers.problem import Penalty, Problem
+from mlecli.solvers.smooth_loss import Evaluation
+from mlecli.solvers.steps import Steps
+
+MOST_ITERATIONS = 300
+
+
+@dataclass(frozen=True)
+class Iterate:
+    beta: Floats
+    evaluation: Evaluation
+    objective: Floats
+    step: Floats
+    promise: Floats
+    """The fall in the objective along `step`, were it linear: about twice the real one."""
+
+
+def iterates(
+    steps: Steps, penalty: Penalty, beta: Floats, now: Evaluation | None = None
+) -> Iterator[Iterate]:
+    """Descend for as long as the caller asks. Each iterate comes with its next step."""
+    now, before = now or steps.evaluate(beta), 0.0
+    for _ in range(MOST_ITERATIONS):
+        step = steps.step(beta, now, penalty)
+        now = replace(now, hessian=None)
+        point = Iterate(
+            beta, now, now.loss + penalty.value(beta), step, _promise(penalty, beta, now, step)
+        )
+        yield point
+        if before:
+            steps.judge(point.promise.sum() / before)
+        before = point.promise.sum()
+        beta, now = _line_search(steps, penalty, point)
+        steps.learn(beta - point.beta, now.gradient - point.evaluation.gradient)
+
+
+def _promise(penalty: Penalty, beta: Floats, now: Evaluation, step: Floats) -> Floats:
+    moving = np.flatnonzero(step.any(axis=0))
+    gradient = (now.gradient + penalty.slope(beta) if penalty.l2.any() else now.gradient)[:, moving]
+    beta, step = beta[:, moving], step[:, moving]
+    # |b + s| - |b| is written so that a tiny step is not lost in the rounding of b.
+    same_side = np.sign(beta + step) == np.sign(beta)
+    growth = np.where(same_side, np.sign(beta) * step, np.abs(beta + step) - np.abs(beta))
+    return np.asarray(np.abs((gradient * step + penalty.l1[moving] * growth).sum(axis=1)))
+
+
+def _line_search(steps: Steps, penalty: Penalty, point: Iterate) -> tuple[Floats, Evaluation]:
+    if not point.step.any():
+        return point.beta, point.evaluation
+    size, reach = np.abs(point.step).max(axis=1), np.abs(point.beta).max(axis=1)
+    length = np.ones(len(size))
+    if not steps.loss.likelihood.quadratic:
+        length = np.minimum(1, (3 + reach) / (size + 1e-300))
+    for _ in range(60):
+        beta = point.beta + length[:, None] * point.step
+        after = steps.evaluate(beta)
+        rise = after.loss + penalty.value(beta) - point.objective
+        # Near the optimum the objective changes only by rounding, which must not stop a step.
+        fine = rise <= 1e-12 * np.abs(point.objective) - 1e-4 * length * point.promise
+        fine |= (length * size <= 1e-6 * reach) & (rise <= 1e-4 * point.objective + 1e-4)
+        if fine.all():
+            break
+        length = np.where(fine, length, length / 3)
+    return beta, after
+
+
+def negligible_loss(problem: Problem) -> float:
+    """What stands in for the objective, as a yardstick, when the fit is perfect."""
+    least = 1e-300 if isinstance(problem.likelihood, Additive) else 1e-3 * problem.lightest
+    return least + 1e-12 * problem.target_size
