@@ -66,7 +66,7 @@ bench:
 	.bench/peers/bin/python benchmarks/run.py $(ARGS)
 
 coverage: .venv/installed
-	$(BIN)/python benchmarks/coverage.py
+	$(BIN)/python benchmarks/intervals.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -158,12 +158,12 @@ class Model(Fitted):
 
     def plot(self, path: str | PathLike[str]) -> None:
         """Draw one page, as PNG, SVG or PDF. The fit must have had `diagnostics=True`."""
-        from mlecli.report import plot
+        from mlecli.report.plot import draw
 
         if self.diagnostics is None:
             raise BadInput("A plot needs figures from the rows.", "Fit with diagnostics=True.")
         files.check_destination(Path(path), self.inputs)
-        plot.draw(self, self.diagnostics, Path(path))
+        draw(self, self.diagnostics, Path(path))
 
 
 def fit(data: Source, *, noise: str | None = None, **keywords: Unpack[FitKeywords]) -> Model:

@@ -72,7 +72,9 @@ class Case:
     def fit(self):
         names = [f"x{j}" for j in range(self.z.shape[1])]
         frame = pd.DataFrame((self.z + self.shift) * self.unit, columns=names)
-        frame = frame.assign(g=[f"l{k}" for k in self.level], m=self.trials, w=self.weight, y=self.y)
+        frame = frame.assign(
+            g=[f"l{k}" for k in self.level], m=self.trials, w=self.weight, y=self.y
+        )
         return mlecli.fit(
             frame,
             noise=self.noise,
@@ -178,13 +180,19 @@ def confirm_optimum(case, model, x, units, beta):
     elif case.noise == "laplace":
         assert abs(case.weight @ np.abs(residual) - model.loss) <= rounding * case.weight.sum()
         touching = np.abs(residual) <= rounding
-        fixed = ridge[0] + l1 * np.sign(beta[0]) - x.T @ (case.weight * np.sign(residual) * ~touching)
-        loose = np.c_[(x.T * case.weight)[:, touching], np.diag(np.minimum(l1, size) * (beta[0] == 0))]
+        fixed = (
+            ridge[0] + l1 * np.sign(beta[0]) - x.T @ (case.weight * np.sign(residual) * ~touching)
+        )
+        loose = np.c_[
+            (x.T * case.weight)[:, touching], np.diag(np.minimum(l1, size) * (beta[0] == 0))
+        ]
         found = lsq_linear(loose / size[:, None], fixed / size, (-1, 1), method="bvls", tol=1e-14)
         assert np.abs(found.fun).max() < 1e-5
     else:
         gradient = (x.T @ (case.weight[:, None] * slopes(case, eta))).T + ridge
-        violation = np.where(beta == 0, np.abs(gradient) - l1, np.abs(gradient + l1 * np.sign(beta)))
+        violation = np.where(
+            beta == 0, np.abs(gradient) - l1, np.abs(gradient + l1 * np.sign(beta))
+        )
         assert (violation <= rounding * size * (1 + np.abs(case.y).max())).all()
 
 
@@ -208,7 +216,9 @@ def limit_of_the_loss(case, x):
 
     beta = np.zeros(sets * x.shape[1])
     for _ in range(150):
-        hessian = np.array([gradient(beta + d) - gradient(beta - d) for d in 1e-4 * np.eye(len(beta))])
+        hessian = np.array(
+            [gradient(beta + d) - gradient(beta - d) for d in 1e-4 * np.eye(len(beta))]
+        )
         step = -np.linalg.solve(hessian / 2e-4 + 1e-9 * np.eye(len(beta)), gradient(beta))
         if abs(step @ gradient(beta)) < 1e-10:
             break

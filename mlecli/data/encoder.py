@@ -53,6 +53,8 @@ class Gaps:
 
     def without(self, chunk: Chunk, share: float = 1.0) -> tuple[Chunk, Ints]:
         """The rows used, or a share of them, and their positions in the table."""
+        if not (self.numbers or self.codes) and self.weights is None and share == 1:
+            return chunk, np.arange(chunk.start, chunk.start + len(chunk))
         kept = self.complete(chunk)
         if self.weights is not None:
             kept &= chunk.numbers[self.weights] != 0
@@ -144,7 +146,7 @@ class Encoder:
         if self.recipe.offset is None:
             return None
         shift = 0.0 if self.scaling is None else self.scaling.offset_shift
-        return np.atleast_2d(self.numbers(chunk, self.recipe.offset) - shift)
+        return np.asarray(self.numbers(chunk, self.recipe.offset) - shift)[None]
 
     def target(self, chunk: Chunk) -> Floats:
         """The number or the class's position, which is UNSEEN for a label that is not a class."""

@@ -87,8 +87,8 @@ def cross_validate(problem: Problem, folds: int, seed: int) -> Curve:
                 break
         elif _turned_up(held_out, held, 0.02 if costly else 0.25):
             break
-        elif may_probe and _turned_up(held_out, held, 0.0):
-            # With many rows a clear rise can be a slight one. Columns that only help together
+        elif may_probe and _long_rising(held_out.sum(axis=1)):
+            # With many rows the rise is steady but slight. Columns that only help together
             # could still undo it, which one look at the far end of the path would show.
             if path.at(bottom).held_out.sum() > held_out.sum(axis=1).min():
                 break
@@ -119,6 +119,10 @@ def _strengths(top: float, bottom: float) -> Iterator[float]:
 def _still_improving(totals: Floats) -> bool:
     at_the_end = np.argmin(totals) >= len(totals) - 3
     return bool(at_the_end and totals[-11] - totals[-1] > MATERIAL * totals[-1])
+
+
+def _long_rising(totals: Floats) -> bool:
+    return bool(len(totals) - np.argmin(totals) > 10 and (np.diff(totals[-7:]) > 0).all())
 
 
 def _turned_up(held_out: Floats, held: Floats, rise: float) -> bool:

@@ -1,0 +1,31 @@
+"""Save a model of each kind, with its predictions, in the folder of the current format version.
+
+    python tests/saved_models/make.py
+
+Run it when the format changes. The folders of released versions must stay as they are.
+"""
+
+import sys
+from pathlib import Path
+
+from mlecli.model.storage import VERSION
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from support import KINDS, example, simulate, written
+
+
+def main():
+    folder = Path(__file__).parent / f"v{VERSION}"
+    folder.mkdir(exist_ok=True)
+    rows = simulate("gaussian", 5, seed=1).round(3).drop(columns="y")
+    rows = rows.assign(g=["p", "q", "r", "rare", "p"], twin=2 * rows.a, o=0.5)
+    rows = written(rows, folder / "rows.csv")
+    for kind in KINDS:
+        _, model = example(kind)
+        model.save(folder / f"{kind}.json")
+        predicted = model.predict(rows, interval=model.uncertainty is not None)
+        written(predicted, folder / f"{kind}.predicted.csv")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Saving, opening and showing a model."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from support import KINDS, SAMPLES, cli, example, refusal, simulate, written
+
+import mlecli
+from mlecli import BadInput
+from mlecli.model.storage import VERSION
+
+KEPT = Path(__file__).parent / "saved_models"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_model_is_the_model(tmp_path, kind):
+    frame, model = example(kind)
+    model.save(path := tmp_path / "model.json")
+    opened, interval = (
+        mlecli.load(path),
+        model.predictor.direction is None and bool(model.uncertainty),
+    )
+    assert (repr(opened), opened.explain()) == (repr(model), model.explain())
+    assert cli("show", path, "--format", "json").json == model.to_dict()
+    rows, expected = written(frame, tmp_path / "rows.csv"), model.predict(frame, interval=interval)
+    assert_frame_equal(opened.predict(frame, interval=interval), expected, check_exact=True)
+    printed = cli("predict", path, rows, *["--interval"] * interval).csv
+    assert_frame_equal(printed[expected.columns], expected, check_dtype=False, rtol=1e-12)
+    score = cli("score", path, rows, "--format", "json").json
+    assert score["log_likelihood"] == pytest.approx(model.log_likelihood)
+    assert score["loss"]["sum"] == pytest.approx(model.loss)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(KEPT.glob("v*/*.json")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+)
+def test_models_of_every_release_still_predict(path):
+    expected = pd.read_csv(path.with_suffix(".predicted.csv"))
+    interval = ["--interval"] * expected.columns[-1].startswith("upper")
+    got = cli("predict", path, path.with_name("rows.csv"), *interval).csv
+    assert_frame_equal(got[expected.columns], expected, rtol=1e-10)
+    assert "optimality" in cli("show", path, "--explain").out
+
+
+def test_a_model_of_each_kind_is_kept_in_the_current_format():
+    assert {path.stem for path in (KEPT / f"v{VERSION}").glob("*.json")} == set(KINDS)
+
+
+@pytest.mark.parametrize("form", ["table", "json", "csv"])
+def test_show_prints_what_fit_printed(tmp_path, form):
+    options = "--format", form, "--explain"
+    fitted = cli("fit", SAMPLES / "rents.csv", "--save", tmp_path / "model.json", *options)
+    assert fitted.status == 0 and cli("show", tmp_path / "model.json", *options) == fitted
+
+
+def test_a_model_holds_no_training_rows(tmp_path):
+    for n in (100, 10_000):
+        mlecli.fit(simulate("gaussian", n)).save(tmp_path / f"{n}.json")
+    assert (tmp_path / "10000.json").stat().st_size < 1.1 * (tmp_path / "100.json").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("damage", "word"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "", "not a saved"),
+        (lambda text: "a,b\n1,2\n", "not a saved"),
+        (lambda text: '{"model": 1}', "not a saved"),
+        (lambda text: '{"a":' * 100_000, "damaged"),
+        (lambda text: text.replace(f'"version": {VERSION}', '"version": 99'), "newer"),
+        (lambda text: text.replace('"gaussian"', '"cauchy"'), "damaged"),
+        (lambda text: text.replace('"target_shift": ', '"target_shift": NaN, "x": '), "damaged"),
+        (lambda text: text.replace('"operation": "log"', '"operation": "__import__"'), "damaged"),
+    ],
+)
+def test_damaged_and_newer_files(tmp_path, damage, word):
+    path = tmp_path / "model.json"
+    path.write_text(damage((KEPT / f"v{VERSION}" / "formula.json").read_text()))
+    status, _, err = cli("show", path)
+    assert status == 2 and word in err and "model.json" in err
+
+
+def places(node):
+    """Each (container, key) of a document; of a list, only the first item."""
+    for key in list(node) if isinstance(node, dict) else range(min(len(node), 1)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+@pytest.mark.parametrize("kind", ["tuned", "clustered", "categorical-gaussian"])
+def test_an_emptied_field_is_harmless_or_refused(tmp_path, kind):
+    folder, path, faults = KEPT / f"v{VERSION}", tmp_path / "model.json", []
+    content = json.loads((folder / f"{kind}.json").read_text())
+    for node, key in places(content):
+        if kept := node[key]:
+            node[key] = type(kept)()
+            path.write_text(json.dumps(content))
+            node[key] = kept
+            try:
+                model = mlecli.load(path)
+                model.to_dict(), model.explain()
+            except BadInput:
+                pass
+            except Exception as error:
+                faults.append((key, error))
+    assert faults == []
+
+
+@pytest.mark.parametrize(
+    "name", ["rows", "./rows", "symbolic", "hard", "other.csv", ".", "absent/m.json"]
+)
+def test_data_are_never_saved_over(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    rows, other = (written(simulate("gaussian"), Path(file)) for file in ("rows", "other.csv"))
+    before = rows.read_bytes()
+    Path("symbolic").symlink_to(rows)
+    Path("hard").hardlink_to(rows)
+    assert cli("fit", rows, "--save", name)[:2] == (2, "")
+    assert refusal(BadInput, mlecli.fit(rows).save, name)
+    assert rows.read_bytes() == other.read_bytes() == before
+
+
+def test_a_failed_fit_leaves_the_old_model(tmp_path):
+    (path := tmp_path / "model.json").write_text("old")
+    assert cli("fit", SAMPLES / "separated.csv", "--save", path).status == 3
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"

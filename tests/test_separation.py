@@ -1,0 +1,126 @@
+"""Estimates that do not exist: their limits, their directions and the remedies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import assert_optimal, assert_same, close, fit, notes, refusal, simulate
+
+from mlecli import NoEstimate
+
+
+def with_level(noise, level, y):
+    """Simulated rows, and the same with six more of one level that all have the target `y`."""
+    rest = simulate(noise)
+    extra = simulate(noise, 6, seed=1).assign(g=level)
+    return rest, pd.concat([rest, extra.assign(y=y)], ignore_index=True)
+
+
+def diverging(model):
+    rows = [row for row in model.to_dict()["coefficients"] if row["status"] == "diverges"]
+    assert all(row["estimate"] is row["std_error"] is row["p_value"] is None for row in rows)
+    return [(row["term"], row["direction"]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("noise", "y", "directions"),
+    [
+        ("bernoulli", "no", [-1]),
+        ("bernoulli", "yes", [1]),
+        ("binomial", 0, [-1]),
+        ("binomial", lambda f: f.m, [1]),
+        ("poisson", 0, [-1]),
+        ("categorical", "bus", [-1, -1]),
+        ("categorical", "car", [1, None]),
+    ],
+)
+def test_a_pure_level_diverges_and_the_rest_is_the_limit(noise, y, directions):
+    rest, frame = with_level(noise, "rare", y)
+    model, limit = fit(frame, noise), fit(rest, noise)
+    assert diverging(model) == [("g[rare]", direction) for direction in directions]
+    finite = [row for row in model.to_dict()["coefficients"] if row["status"] == "ok"]
+    assert_same(finite, limit.to_dict()["coefficients"], 1e-6)
+    close(model.log_likelihood, limit.log_likelihood)
+    close(model.score(frame).to_dict()["log_likelihood"], limit.log_likelihood)
+    assert "rare" in notes(model) and "--prior gaussian" in notes(model)
+    assert ("+inf" if directions[0] > 0 else "-inf") in repr(model)
+    assert set(model.predict(frame[-6:]).select_dtypes("number").to_numpy().ravel()) <= {0, 1}
+    assert_optimal(frame, fit(frame, noise, "gaussian"))
+
+
+@pytest.mark.parametrize(("noise", "y"), [("bernoulli", "no"), ("poisson", 0)])
+def test_a_pure_first_level_is_mended_by_another_reference(noise, y):
+    _, frame = with_level(noise, "first", y)
+    model = fit(frame, noise)
+    assert diverging(model) == [("(intercept)", -1), ("g[p]", 1), ("g[q]", 1), ("g[r]", 1)]
+    assert "--reference" in notes(model) and "first" in notes(model)
+    assert diverging(fit(frame, noise, reference="g=p")) == [("g[first]", -1)]
+
+
+def test_a_class_that_one_level_never_takes():
+    frame = simulate("categorical")
+    frame = frame[(frame.g != "r") | (frame.y != "walk")]
+    model = fit(frame, "categorical")
+    assert diverging(model) == [("g[r]", -1)]
+    nearly = fit(frame, "categorical", "gaussian", lambda_=1e-9)
+    close(model.predict(frame).iloc[:, 1:], nearly.predict(frame).iloc[:, 1:], 1e-5)
+
+
+@pytest.mark.parametrize(("shift", "intercept"), [(0, []), (1.7e9, [("(intercept)", -1)])])
+def test_ties_on_the_boundary_of_a_number(shift, intercept):
+    frame = pd.DataFrame(
+        {"x": np.array([-2, -1, 0, 0, 0, 1, 2]) + shift, "y": [0, 0, 0, 1, 1, 1, 1]}
+    )
+    model = fit(frame, "bernoulli")
+    assert diverging(model) == [*intercept, ("x", 1)]
+    close(model.predict(frame)["p[1]"], [0, 0, 2 / 3, 2 / 3, 2 / 3, 1, 1])
+
+
+def test_many_levels_of_which_many_are_pure():
+    frame = simulate("bernoulli", 900).assign(g=[f"s{row % 150:03}" for row in range(900)])
+    share = (frame.y == "yes").groupby(frame.g).mean()
+    model = fit(frame, "bernoulli", reference={"g": (share - 0.5).abs().idxmin()})
+    pure = share[share.isin([0, 1])]
+    assert diverging(model) == [(f"g[{level}]", 2 * p - 1) for level, p in pure.items()]
+
+
+@pytest.mark.parametrize(
+    ("noise", "y"),
+    [
+        ("bernoulli", lambda f: f.a > 0.1),
+        ("binomial", lambda f: f.m * (f.a > 0.1)),
+        ("categorical", lambda f: pd.cut(f.a, [-9, -0.5, 0.5, 9], labels=list("uvw")).astype(str)),
+    ],
+)
+def test_complete_separation_names_the_column_and_a_prior_rescues_it(noise, y):
+    frame = simulate(noise).assign(y=y).rename(columns={"a": "dose"})
+    message = refusal(NoEstimate, fit, frame, noise)
+    assert all(word in message for word in ("separat", "dose", "--prior gaussian"))
+    for prior in ("gaussian", "laplace"):
+        assert_optimal(frame, fit(frame, noise, prior, lambda_=1e-3))
+    assert "separat" in refusal(NoEstimate, fit, frame, noise, "gaussian", unpenalized="dose")
+
+
+@pytest.mark.parametrize("overlap", [1e-2, 1e-6])
+def test_near_separation_is_an_ordinary_fit(overlap):
+    x = [*np.linspace(-5, -1, 20), overlap, -overlap, *np.linspace(1, 5, 20)]
+    frame = pd.DataFrame({"x": x, "y": [0] * 21 + [1] * 21})
+    model = fit(frame, "bernoulli")
+    assert diverging(model) == []
+    assert_optimal(frame, model)
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+@pytest.mark.parametrize("strength", [{}, {"tune": "cv"}], ids=str)
+def test_an_exempt_column_can_diverge_under_a_prior(prior, strength):
+    _, frame = with_level("bernoulli", "rare", "no")
+    model = fit(frame, "bernoulli", prior, unpenalized="g", **strength)
+    assert diverging(model) == [("g[rare]", -1)]
+
+
+@pytest.mark.parametrize("prior", [None, "gaussian"])
+@pytest.mark.parametrize(
+    ("noise", "y"),
+    [("bernoulli", "no"), ("categorical", "bus"), ("poisson", 0), ("binomial", 0)],
+)
+def test_a_target_that_never_varies_has_no_estimate(noise, y, prior):
+    assert "'y'" in refusal(NoEstimate, fit, simulate(noise).assign(y=y), noise, prior)
