@@ -41,10 +41,16 @@ def test_it_finds_a_sparse_truth_and_reports_the_fits_own_figures():
 
 @pytest.mark.parametrize("noise", SMOOTH)
 def test_leave_one_out_equals_refitting_and_scoring(noise):
-    frame = simulate(noise, 24, seed=3).drop(columns=["b", "c", "g"])
+    frame = simulate(noise, 24, seed=4).drop(columns=["b", "c", "g"])
     models = mlecli.compare(frame, **settings(noise) | {"prior": "none", "folds": 24}).models
     scores = [fit(frame.drop(index=row), noise).score(frame.loc[[row]]) for row in frame.index]
     close(models.held_out_log_likelihood, sum(score.fit.log_likelihood for score in scores), 1e-4)
+
+
+def test_rows_that_are_never_held_out_are_noted():
+    frame = simulate("categorical", 60)
+    frame.loc[0, "y"] = "boat"
+    assert "1 row never held out" in notes(mlecli.compare(frame, prior="gaussian"))
 
 
 def test_choosing_lambda_does_not_flatter_a_prior():

@@ -114,7 +114,8 @@ def test_a_line_through_every_point(noise, slope):
 
 def test_tiny_noise_is_not_a_perfect_fit():
     model = fit(pd.DataFrame({"x": U, "y": 1 + U + 1e-11 * V}), "gaussian")
-    assert model.parameters["sigma"] == pytest.approx(1e-11 * V.std(), rel=0.1, abs=0)
+    noise = 1e-11 * (V - np.polyval(np.polyfit(U, V, 1), U))
+    assert model.parameters["sigma"] == pytest.approx(noise.std(), rel=1e-3, abs=0)
     assert model.log_likelihood is not None
 
 

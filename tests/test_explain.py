@@ -44,7 +44,8 @@ def test_the_scikit_learn_settings_give_the_same_fit(noise, prior, variant):
     frame = simulate(noise, 61).assign(b=lambda f: f.b / 10 - 5, w=[1, 2, 3] * 20 + [1])
     units = {"weights": {"weights": "w"}, "own units": {"standardize": False}}.get(variant, {})
     intercept = variant != "no intercept"
-    model = fit(frame, noise, prior, features="a,b,c,g", intercept=intercept, **units)
+    features = "a,b,c" if noise == "laplace" else "a,b,c,g"  # A level's median need not be unique.
+    model = fit(frame, noise, prior, features=features, intercept=intercept, **units)
     call = re.search(r"^ scikit-learn +(.*)", explanation(model), re.M)
     if (noise, prior, intercept) == ("laplace", "gaussian", False):
         assert call is None

@@ -21,6 +21,7 @@ PEERS = {
     "y ~ g:h": None,
     "y ~ g + g:h": None,
     "y ~ g/a": None,
+    "y ~ g + a %in% g": "y ~ g/a",
     "y ~ a*g*h": None,
     "y ~ 0 + g + h": None,
     "y ~ a:g + h - 1": None,
@@ -42,7 +43,7 @@ def test_fits_and_remembered_transforms_equal_statsmodels(formula):
     theirs = smf.ols(PEERS[formula] or formula, FRAME).fit()
     close([model.log_likelihood, model.aic], [theirs.llf, theirs.aic + 2])
     close(model.predict(NEW).prediction, theirs.predict(NEW), 1e-6)
-    assert len(model.coefficients) == len(theirs.params)
+    assert model.coefficients.estimate.count() == len(theirs.params)
 
 
 def test_poly_and_scale_are_rs():
@@ -82,6 +83,10 @@ def test_a_term_inside_an_interaction_is_not_dropped_alone():
         "I((lambda: open('ran', 'w'))())",
         "I([open('ran', 'w') for _ in a])",
         "a.to_csv('ran')",
+        "log(a)(open('ran', 'w').close())",
+        "{open('ran', 'w').close()}",
+        "a %open('ran', 'w').close()% b",
+        "`a`.x(open('ran', 'w').close())",
         "np.log(b)",
         "I(a.__class__)",
         "I(a[0])",

@@ -1,7 +1,7 @@
 """What must not change a fit: units, the order of rows and columns, and the names of levels."""
 
 import pytest
-from support import NOISES, PAIRS, PENALISED, close, estimates, fit, simulate, terms
+from support import PAIRS, PENALISED, close, estimates, fit, simulate, terms
 
 CHANGES = {
     "units": lambda f: f.assign(a=f.a * 1e-12, b=f.b * 1e12, c=1e5 - f.c),
@@ -34,10 +34,12 @@ def test_estimates_follow_the_targets_units(noise, factor):
         close(estimates(after, figure) / factor, estimates(before, figure))
 
 
-@pytest.mark.parametrize(("noise", "prior"), [p for p in PENALISED if p[0] in NOISES[:2]])
-def test_cross_validation_ignores_units(noise, prior):
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("noise", "prior"), PENALISED)
+def test_cross_validation_ignores_units(noise, prior, intercept):
     frame = simulate(noise)
-    before, after = (fit(f, noise, prior, tune="cv") for f in (frame, CHANGES["units"](frame)))
+    frames = frame, frame.assign(a=frame.a * 1e-6, b=frame.b * 3e5)
+    before, after = (fit(f, noise, prior, tune="cv", folds=3, intercept=intercept) for f in frames)
     close(after.prior.strength, before.prior.strength)
 
 

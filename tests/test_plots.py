@@ -173,7 +173,7 @@ def test_terms_with_no_finite_estimate_are_marked_among_many(tmp_path):
     model = fit(frame, "poisson", target="y")
     text = words(model, tmp_path)
     assert "The 18 largest of 32 weights are shown, and 2 of the 2 with no finite" in text
-    assert all(word in text for word in ("twin", "aliased", "g[rare]", "diverges", "-∞"))
+    assert all(word in text for word in ("twin", "aliased", "g[rare]", "diverges", "-inf"))
     (found,) = model.diagnostics.calibration
     assert found.size @ found.predicted == pytest.approx(frame.y.sum())
 

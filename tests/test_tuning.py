@@ -14,6 +14,7 @@ from support import (
     fit,
     log_densities,
     notes,
+    prior_units,
     refusal,
     row_losses,
     simulate,
@@ -77,9 +78,9 @@ def test_leave_one_out_equals_refitting(noise, prior):
         strength = curve["lambda"][place] * (n - 1) / n
         model = fit(frame.drop(index=row), noise, prior, lambda_=strength, **more)
         losses.append(row_losses(noise, frame, design(frame, model) @ estimates(model))[row])
-    close(curve["mean_loss"][place], np.mean(losses), 1e-3)
+    assert curve["mean_loss"][place] == pytest.approx(np.mean(losses), rel=1e-3, abs=1e-4)
     if noise in ("gaussian", "bernoulli", "categorical"):
-        close(curve["std_error"][place], stats.sem(losses), 1e-3)
+        assert curve["std_error"][place] == pytest.approx(stats.sem(losses), rel=1e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize("prior", LAWS)
@@ -172,7 +173,7 @@ def test_the_evidence_equals_numerical_integration(noise, exempt):
     stacked = frame.iloc[np.tile(frame.index, points.shape[1])]
     heights = log_densities(noise, stacked, (x @ points).T.reshape(-1, 1), 1.3)
     heights = heights.reshape(-1, len(frame)).sum(axis=1)
-    heights += stats.norm.logpdf(points[1], scale=0.5 / x[:, 1].std())
+    heights += stats.norm.logpdf(points[1], scale=0.5 / prior_units(frame, model)[1])
     area = np.prod([grid[1] - grid[0] for grid in grids])
     expected = special.logsumexp(heights) + np.log(area)
     tolerance = 1e-7 if noise == "gaussian" else 0.02

@@ -38,11 +38,21 @@ def check_values(
     ):
         for number in [recipe.target, *(n for f in recipe.features for n in f.numbers)]:
             refuse_undefined(used, number)
+            _refuse_huge(used, number)
         names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
         raise BadInput(
             f"The values of {names[column]!r} are too large or too small to compute with.",
             f"Change their units, to lie between {1 / LARGEST_VALUE} and {LARGEST_VALUE}.",
         )
+
+
+def _refuse_huge(used: UsedRows, number: Number) -> None:
+    used.refuse(
+        number.columns()[0],
+        lambda chunk: np.abs(used.values(number.expression, chunk)) >= LARGEST_VALUE,
+        f"{number.name} must stay below {LARGEST_VALUE} to be computed with",
+        "Mend the value, name it in --na, or change the column's units.",
+    )
 
 
 def refuse_undefined(used: UsedRows, number: Number) -> None:

@@ -1,6 +1,6 @@
 """From labels to numbers: the target's classes, and which levels of a text column get a term."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -127,13 +127,13 @@ def _check_classes(used: UsedRows, census: Census, kind: type[Likelihood]) -> No
 
 
 def code_features(
-    recipe: Recipe, census: Census, first: Mapping[str, str], prior: bool
+    recipe: Recipe, census: Census, first: Mapping[str, str], penalised: Container[str]
 ) -> tuple[Feature, ...]:
     """Give each factor its levels, and say whether its first level goes without an indicator.
 
     With no prior it does wherever the model already holds the feature without that factor; for a
-    column alone, that is the intercept. A prior treats all levels alike, so none is left out,
-    except that a column of two levels is one indicator.
+    column alone, that is the intercept. A prior treats all levels alike, so a `penalised`
+    feature leaves none out, except that a column of two levels is one indicator.
     """
     for name in first.keys() - recipe.factors.keys() - {recipe.classes and recipe.target.name}:
         raise BadInput(
@@ -152,7 +152,7 @@ def code_features(
             if isinstance(part, Factor):
                 margin = names - {part.name}
                 reduced = margin in present
-                if prior:
+                if feature.name in penalised:
                     reduced &= len(parts) == 1 and len(levels[part.name]) <= 2
                 if not reduced:
                     present.add(margin)

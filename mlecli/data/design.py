@@ -81,7 +81,9 @@ def build(found: Survey, options: Options) -> Design:
     likelihood = coding.code_target(used, census, noise, options.columns)
     recipe = replace(used.recipe, classes=likelihood.classes)
     first = coding.references(options.columns, list(used.columns))
-    features = coding.code_features(recipe, census, first, options.prior.prior is not None)
+    names = [feature.name for feature in recipe.features] if options.prior.prior else []
+    exempt = roles.named(options.prior.unpenalized, names)
+    features = coding.code_features(recipe, census, first, set(names) - set(exempt))
     recipe = replace(recipe, features=features)
     encoder = Encoder(recipe, used.columns)
     raw = _rows(found, encoder, census.rows)
@@ -136,6 +138,10 @@ def _scaling(encoder: Encoder, likelihood: Likelihood, moments: Moments) -> Scal
         return Scaling(shift, _power_of_two(scale))
     shift[at], scale[at] = moments.mean[:-2], moments.spread[:-2]
     shift[0] = 0
+    # A mean's last digits depend on how the rows were cut into blocks. With them cleared, the
+    # columns do not, and nor does the choice among equal optima.
+    grid = _power_of_two(scale) * 2.0**-36
+    shift = np.where(scale > 0, np.rint(shift / grid) * grid, shift)
     # Shifting by a mean that one outlier has dragged away would cost the other rows their digits.
     far = isinstance(likelihood, Additive) and abs(moments.mean[-2]) > 10 * moments.spread[-2]
     target_shift = float(moments.mean[-2]) if far else 0.0

@@ -146,13 +146,14 @@ class Encoder:
         if self.recipe.offset is None:
             return None
         shift = 0.0 if self.scaling is None else self.scaling.offset_shift
-        return np.asarray(self.numbers(chunk, self.recipe.offset) - shift)[None]
+        return np.asarray([self.numbers(chunk, self.recipe.offset) - shift])
 
     def target(self, chunk: Chunk) -> Floats:
         """The number or the class's position, which is UNSEEN for a label that is not a class."""
         recipe = self.recipe
         if self.classes is not None:
-            return self.classes[chunk.codes[self.slots[recipe.target.name]]].astype(np.float64)
+            codes = chunk.codes[self.slots[recipe.target.name]]
+            return np.asarray(self.classes[codes], dtype=np.float64)
         y = recipe.target.expression.evaluate(partial(self.numbers, chunk))
         if recipe.classes:
             values = np.array(recipe.classes, dtype=np.float64)

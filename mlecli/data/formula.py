@@ -1,7 +1,8 @@
 """`--formula`: formulaic expands the terms, and each is read here into an `Expression`.
 
-Nothing in a formula is ever evaluated as Python. Its syntax tree is matched against the few forms
-below, and anything else is refused.
+Nothing in a formula is ever evaluated as Python. formulaic runs parts of a call even to parse it,
+so it is shown only placeholders. Each call's syntax tree is matched against the few forms below,
+and anything else is refused.
 """
 
 import ast
@@ -9,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlecli.data.expressions import FUNCTIONS, Expression
 from mlecli.data.recipe import Factor, Feature, Number, Recipe
@@ -21,7 +22,18 @@ from mlecli.reading import Column, Kind, find
 ALLOWED = ", ".join([*FUNCTIONS, *LEARNT, "I", "C"])
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 QUOTED = re.compile(r"(`[^`]*`)")
+BARE = re.compile(r"[-+*/:~|.()0-9]+")
 MOST_DEGREE, MOST_TERMS, LONGEST = 20, 5_000, 20_000
+
+
+class _Written(NamedTuple):
+    """One factor of a term: a column's name, or else a call or a number."""
+
+    text: str
+    is_name: bool
+
+
+Terms = list[list[_Written]]
 
 
 def categorical_columns(formula: str, names: Sequence[str]) -> list[str]:
@@ -41,7 +53,7 @@ def recipe(formula: str, columns: Mapping[str, Column], spare: Sequence[str]) ->
     _, terms = _expand(formula, [name for name in spare if name not in target.columns()])
     features, intercept = [], False
     for term in terms:
-        if [factor.expr for factor in term] == ["1"]:
+        if term == [_Written("1", is_name=False)]:
             intercept = True
             continue
         choices = [reader.parts(factor) for factor in term]
@@ -63,8 +75,8 @@ def _refusal(why: str) -> BadInput:
     )
 
 
-def _expand(formula: str, spare: Sequence[str]) -> tuple[list[Any], list[Any]]:
-    """The factors of each term, on the left and on the right."""
+def _expand(formula: str, spare: Sequence[str]) -> tuple[Terms, Terms]:
+    """The terms on the left and on the right."""
     from formulaic import Formula
 
     # Python gives ^ the wrong precedence; formulaic reads ** as it reads ^.
@@ -74,35 +86,58 @@ def _expand(formula: str, spare: Sequence[str]) -> tuple[list[Any], list[Any]]:
         raise _refusal("it has no ~ between the target and the features")
     if len(text) > LONGEST or re.search(r"(?:[^*~+]+\*(?!\*)){13}", text[:2_000]):
         raise _refusal("it is too long")
+    placeholders = {_Written(name, is_name=True): f"v{n}" for n, name in enumerate(spare)}
+    context = {"__formulaic_variables_available__": list(placeholders.values())}
     try:
-        parsed: Any = Formula(text, _context={"__formulaic_variables_available__": list(spare)})
-        left, right = ([term.factors for term in side] for side in (parsed.lhs, parsed.rhs))
-    except Exception as error:  # formulaic lets Python's own parsing errors through.
-        raise _refusal(f"it does not parse ({str(error).splitlines()[0].rstrip('.')})") from None
+        parsed: Any = Formula(" ".join(_disguised(text, placeholders)), _context=context)
+        sides = [[term.factors for term in side] for side in (parsed.lhs, parsed.rhs)]
+    except Exception:  # formulaic lets Python's own parsing errors through.
+        raise _refusal(f"{formula!r} does not parse") from None
+    meant = {placeholder: written for written, placeholder in placeholders.items()}
+    left, right = (
+        [[meant.get(f.expr, _Written(f.expr, is_name=False)) for f in term] for term in side]
+        for side in sides
+    )
     if not left or len(right) > MOST_TERMS + len(spare):
         raise _refusal("it has no target" if not left else f"it has over {MOST_TERMS:,} terms")
     return left, right
 
 
-def _name(factor: Any) -> str:
-    return str(factor.expr).replace(" ** ", "^")
+def _disguised(text: str, placeholders: dict[_Written, str]) -> Iterator[str]:
+    """The formula's operators and numbers, with a placeholder for everything else."""
+    from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
+    from formulaic.parser.algos.tokenize import tokenize
+
+    for token in sanitize_tokens(tokenize(text)):
+        kind = token.kind and token.kind.name
+        if kind == "OPERATOR" and token.token == "in":
+            yield "%in%"
+        elif kind not in ("NAME", "PYTHON") and BARE.fullmatch(token.token):
+            yield token.token
+        else:
+            written = _Written(token.token, is_name=kind == "NAME")
+            yield placeholders.setdefault(written, f"v{len(placeholders)}")
+
+
+def _name(factor: _Written) -> str:
+    return factor.text.replace(" ** ", "^")
 
 
 @dataclass(frozen=True)
 class _Reader:
     columns: Mapping[str, Column]
 
-    def parts(self, factor: Any) -> Sequence[Number | Factor]:
+    def parts(self, factor: _Written) -> Sequence[Number | Factor]:
         """What one factor of a term stands for: one part, or one for each degree of a poly()."""
-        if factor.eval_method.value == "lookup":
-            return [part_of(self._column(factor.expr))]
+        if factor.is_name:
+            return [part_of(self._column(factor.text))]
         # A name in backticks is not Python, so a numbered placeholder stands in for it.
-        quoted = [name.strip("`") for name in QUOTED.findall(factor.expr)]
-        source = QUOTED.sub(lambda name: f"_{quoted.index(name[0][1:-1])}_", factor.expr)
+        quoted = [name.strip("`") for name in QUOTED.findall(factor.text)]
+        source = QUOTED.sub(lambda name: f"_{quoted.index(name[0][1:-1])}_", factor.text)
         try:
             return list(self._parts(ast.parse(source, mode="eval").body, _name(factor), quoted))
         except (SyntaxError, RecursionError, OverflowError):
-            raise _refusal(f"{factor.expr!r} does not parse") from None
+            raise _refusal(f"{factor.text!r} does not parse") from None
 
     def _parts(self, node: ast.expr, name: str, quoted: list[str]) -> Iterator[Number | Factor]:
         match node:

@@ -62,7 +62,7 @@ def strength_range(problem: Problem, origin: Origin) -> tuple[float, float]:
         units = penalty.l1[penalised]
         top = float((np.abs(origin.gradient[:, penalised]) / units).max()) * (1 + 1e-9) or 1.0
         return top, top * (1e-2 if wide else 1e-4) * min(1, 10 * units.min() / units.max())
-    stiffness = origin.curvature / (2 * penalty.l2[penalised])
+    stiffness = origin.curvature / (2 * penalty.l2 / problem.variances)[penalised]
     top = 100 * float(stiffness.sum() / np.sqrt(len(stiffness)))
     return top, float(stiffness.min()) * (1e-3 if wide else 1e-5)
 
@@ -103,7 +103,7 @@ def without_prior(found: Optimum, problem: Problem, folds: int, seed: int) -> Cu
         problem = replace(problem, start=found.solution.beta, warm=True)
     problem = _folded(problem, folds, seed)
     assert problem.folds is not None
-    stage = optimum.path(problem).origin.stage
+    stage = optimum.path(problem, 1e-10).origin.stage
     return Curve(np.zeros(1), stage.held_out[None], stage.training[None], problem.folds.held, [])
 
 

@@ -31,7 +31,7 @@ def components(x: Floats) -> Components:
     values, vectors = np.linalg.eigh(x.T @ x)
     clear = values > CLEAR * values[-1]
     # Centring and repeated rows leave directions that are truly empty. Others need the SVD.
-    if np.square(x @ vectors[:, ~clear]).sum() <= 1e-24 * values[-1]:
+    if np.square(x @ vectors[:, ~clear]).sum() <= 1e-18 * values[-1]:
         lengths, vectors = np.sqrt(values[clear])[:, None], vectors[:, clear].T
         return Components(vectors * lengths, (vectors / lengths) @ x.T)
     directions, lengths, vectors = np.linalg.svd(x, full_matrices=False)
@@ -59,6 +59,7 @@ def rotated(problem: Problem) -> Problem:
         penalty=Penalty(np.zeros_like(l2), l2),
         free=np.c_[free[:, flat], np.ones((outputs, count), dtype=bool)].ravel(),
         start=np.c_[problem.shaped(problem.start)[:, flat], np.zeros((outputs, count))].ravel(),
+        variances=1.0,
         basis=Basis(),
         rotation=problem.basis.original(rotation),
     )

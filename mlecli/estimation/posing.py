@@ -108,7 +108,13 @@ def _problem(design: Design, l1: Floats, l2: Floats, usable: Mask) -> Problem:
         start.ravel(),
         size * totals.n,
         totals.lightest,
+        np.tile(_variances(design)[: len(usable)], outputs),
     )
+
+
+def _variances(design: Design) -> Floats:
+    spread = design.spread if design.recipe.intercept else design.size
+    return np.where(design.constant | (spread == 0), 1.0, np.square(spread / design.scaling.scale))
 
 
 def _prior_units(design: Design, standardize: bool, exempt: set[str]) -> tuple[Floats, Mask]:

@@ -94,8 +94,9 @@ class Applier:
         for name in model.recipe.factors:
             unseen = encoder.level_positions(chunk, name) == UNSEEN
             sure &= ~unseen
-            if name in self.closed:
-                rule_out(unseen, f"{name} has a level that the model has not seen")
+            if name in self.closed and (unseen & usable).any():
+                label = self.columns[name].levels[int(encoder.positions[name].argmin())]
+                rule_out(unseen, f"{name} has a level that is new to the model, such as {label!r}")
         with np.errstate(all="ignore"):
             x, offset = encoder.matrix(chunk), encoder.offset(chunk)
             eta = x.times(model.predictor.beta) + (0 if offset is None else offset)

@@ -14,7 +14,7 @@ from mlecli.arrays import Floats
 from mlecli.data import design as designs
 from mlecli.data import roles
 from mlecli.data.design import Design, Survey
-from mlecli.errors import BadInput, MlecliError, listing
+from mlecli.errors import BadInput, MlecliError, counted, listing
 from mlecli.estimation.cross_validation import Curve, fold_error, without_prior
 from mlecli.likelihoods import LIKELIHOODS, Additive
 from mlecli.model.fitting import Fit
@@ -73,7 +73,8 @@ def compare(
     for done, (noise, prior) in enumerate(pairs):
         progress.advance("comparing", done, len(pairs))
         try:
-            candidate, by_fold, held = _try(survey, _options_for(options, noise, prior))
+            design = designs.build(survey, chosen := _options_for(options, noise, prior))
+            (candidate, by_fold, held), n = _try(design, chosen), design.totals.n
             scores.append((candidate, by_fold))
         except MlecliError as refusal:
             refusals.append(refusal)
@@ -82,6 +83,11 @@ def compare(
         raise refusals[0]
     if any(candidate.held_out_log_likelihood is None for candidate, _ in scores):
         notes.append("A candidate with no figure gave some held-out row a probability of 0")
+    if (unscored := n - held.sum()) > 1e-9 * n:
+        notes.append(
+            f"{counted(round(unscored, 6), 'row')} never held out: an outcome that occurs only "
+            "once stays in every training fold"
+        )
     ranked = _ranked(scores, held)
     target, rows = survey.used.recipe.target.name, survey.census.rows
     return Compared(target, table.rows, rows, len(held), ranked, (*survey.notes, *notes))
@@ -132,8 +138,7 @@ def _options_for(options: Options, noise: str, prior: str) -> Options:
     )
 
 
-def _try(survey: Survey, options: Options) -> tuple[Candidate, Floats, Floats]:
-    design = designs.build(survey, options)
+def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
     fit, settings = Fit.of(design, options), options.prior
     curve = fit.tuned.curve or without_prior(
         fit.found, fit.posed.problem, settings.folds, settings.seed

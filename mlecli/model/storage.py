@@ -92,11 +92,14 @@ def _check(model: Fitted) -> None:
     recipe, predictor, kind = model.recipe, model.predictor, LIKELIHOODS[model.noise]
     shape, classes = (model.likelihood.outputs, recipe.width), len(recipe.classes)
     listed = shape[0] - (shape[0] > 1 and model.prior is None)
+    prior, exact = model.prior, model.log_likelihood is None
     agreements = {
         "classes": (classes >= 2) == kind.labelled and classes == (kind.class_count or classes),
         "trials": (recipe.trials is not None) == kind.has_trials,
-        "prior": model.prior is None or model.prior.name in PRIORS,
-        "rows": model.rows.n > 0,
+        "prior": prior is None or prior.name in PRIORS,
+        "rows": min(model.rows.n, model.rows.trials) > 0,
+        "strength": prior is None or (prior.strength > 0 and (prior.scale > 0 or exact)),
+        "noise": predictor.noise_scale > 0 or exact,
         "estimates": [estimate.term for estimate in model.estimates] == recipe.terms * listed,
         "coefficients": predictor.beta.shape == shape and len(predictor.baseline) == shape[0],
         "scaling": len(predictor.shift) == len(predictor.scale) == shape[1],

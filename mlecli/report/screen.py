@@ -150,33 +150,21 @@ def _term_tests(tests: Sequence[Test]) -> Grid:
 
 def _equivalence(model: Fitted) -> Grid:
     rows = [
-        (
-            loss_title(model),
-            "log-likelihood",
-            total(model.log_likelihood),
-            "loss",
-            total(model.loss),
-        )
+        (loss_title(model), "log-likelihood", total(model.log_likelihood)),
+        ("", "loss", total(model.loss)),
     ]
     if (prior := model.prior) is not None:
         rows += [
-            (
-                prior_title(prior),
-                "prior scale",
-                number(prior.scale),
-                "penalty",
-                total(prior.penalty),
-            ),
-            ("MAP = loss + lambda * penalty", "", "", "objective", total(model.objective)),
+            (prior_title(prior), "prior scale", number(prior.scale)),
+            ("", "penalty", total(prior.penalty)),
+            ("MAP = loss + lambda * penalty", "objective", total(model.objective)),
         ]
-    names, left, probability, right, loss = zip(*rows, strict=True)
+    titles, names, figures = zip(*rows, strict=True)
     return Grid(
         [
-            Column("", names, "magenta", numeric=False),
-            Column("", left, "dim", numeric=False),
-            Column("", probability, "bold"),
-            Column("", right, "dim", numeric=False),
-            Column("", loss, "bold"),
+            Column("", titles, "magenta", numeric=False),
+            Column("", names, "dim", numeric=False),
+            Column("", figures, "bold"),
         ]
     )
 

@@ -187,17 +187,24 @@ class AbsolutePath:
 
 
 def minimise(problem: Problem, strength: float) -> Solution:
-    path, penalty = AbsolutePath(problem, 1e-12), problem.penalty.times(strength)
-    stage, gap = path.solve(penalty, problem.free, polish=True)
-    beta, loss = stage.beta[0], float(stage.training[0])
-    if problem.width == 1 and penalty.flat.all():
-        beta = _midway(problem, beta)
-    n = problem.rows.shape.weight
-    floor = 1e-6 * (np.sqrt(problem.target_size * n) + n * np.abs(beta).sum()) + 1e-300
-    optimality = max(gap, 0.0) / (loss + float(penalty.value(beta)) + floor)
-    if not optimality <= TOLERANCE and problem.target_size:
-        raise uncertified(f"the duality gap stayed at {optimality:.1e}")
-    return Solution(beta, loss, "interior point", path.iterations, float(optimality))
+    """A lasso so weak that the fit meets every row is lost in the rounding of the loss.
+    A stronger one that still meets every row has the same optimum, and its bound scales down.
+    """
+    penalty, n, iterations = problem.penalty.times(strength), problem.rows.shape.weight, 0
+    boosts = [strong / strength for strong in (1e-3, 1e-1) if penalty.sparse and strong > strength]
+    for boost in [1.0, *boosts]:
+        path = AbsolutePath(problem, 1e-12)
+        stage, gap = path.solve(penalty.times(boost), problem.free, polish=True)
+        beta, loss = stage.beta[0], float(stage.training[0])
+        iterations += path.iterations
+        if problem.width == 1 and penalty.flat.all():
+            beta = _midway(problem, beta)
+        gap = max(gap, 0.0) / boost + loss * (1 - 1 / boost)
+        floor = 1e-6 * (np.sqrt(problem.target_size * n) + n * np.abs(beta).sum()) + 1e-300
+        optimality = float(gap / (loss + penalty.value(beta) + floor))
+        if optimality <= TOLERANCE or not problem.target_size:
+            return Solution(beta, loss, "interior point", iterations, optimality)
+    raise uncertified(f"the duality gap stayed at {optimality:.1e}")
 
 
 def _midway(problem: Problem, beta: Floats) -> Floats:

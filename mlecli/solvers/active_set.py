@@ -54,7 +54,7 @@ def minimise(hessians: Floats, gradient: Floats, start: Floats, l1: Floats) -> F
 
 def _entering(slope: Floats, l1: Floats, active: Mask) -> Mask:
     """The worst violators. Admitting all at once would make the solves large and singular."""
-    violation = np.where(active, 0.0, np.abs(slope) / (l1 + 1e-300) - 1)
+    violation = np.where(active, 0.0, np.abs(slope) / (l1 + 1e-200) - 1)
     entering = violation > TIE
     room = 8 + int(active.sum(axis=1).max()) // 2
     if entering.sum(axis=1).max() > room:

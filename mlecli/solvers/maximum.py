@@ -18,7 +18,7 @@ MOST_ROUNDS = 200
 
 
 def minimise(problem: Problem, strength: float) -> Solution:
-    columns, beta = np.flatnonzero(problem.free), problem.start.copy()
+    columns, beta = np.flatnonzero(problem.free), np.zeros_like(problem.start)
     rounding = 1e-14 * np.sqrt(problem.target_size / problem.rows.shape.weight)
     batch = 100 + 4 * len(columns)
     kept: Block | None = None

@@ -35,6 +35,7 @@ class NewtonPath:
             problem = self.problem
             flat, first = problem.free & problem.penalty.flat, np.flatnonzero(problem.free)[:1]
             curvature = float(self.loss.hessian(problem.start, first)[0, 0])
+            curvature /= float(np.broadcast_to(problem.variances, flat.shape)[first[0]])
             if problem.folds:
                 self.ridge = VANISHING_RIDGE * curvature * flat
             if flat.any():

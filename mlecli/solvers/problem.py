@@ -73,6 +73,8 @@ class Problem:
     """The weighted sum of the squared targets, or of the counts: what sets the loss's rounding."""
     lightest: float = 1.0
     """The least weight of a row, if below 1."""
+    variances: Floats | float = 1.0
+    """Of each coefficient's column. Scaling by powers of 2 leaves them only near 1."""
     basis: Basis = field(default_factory=Basis)
     rotation: Floats | None = None
     """(width, the design's width), if these columns are combinations of the design's."""
