@@ -14,7 +14,7 @@ from commands import BenchError, Command, Timing
 from jobs import Job
 
 OURS = "mlecli"
-IMPORTS = "import numpy, pandas, rich.console, rich.table, scipy.linalg, scipy.special, typer"
+IMPORTS = "import numpy, rich.console, rich.table, scipy.special, typer"
 RATIO_NOTE = (
     "\nRatio: the fastest peer's time over ours. Peer's objective: how far it lies above ours,"
     " relatively; with cross-validation, at the peer's lambda."

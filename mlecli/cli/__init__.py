@@ -8,6 +8,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
+from mlecli.cli import heap
 from mlecli.errors import MlecliError
 
 
@@ -20,6 +21,7 @@ def main() -> NoReturn:
     # own threads, so neither frequent collections nor a BLAS pool would repay their cost.
     gc.set_threshold(500_000, 50, 100)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    heap.prepare()
     for name in ("SIGINT", "SIGTERM"):
         if signal.getsignal(number := getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -15,7 +15,7 @@ from mlecli.errors import BadInput
 from mlecli.machine import cores
 from mlecli.reading.labels import clean
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 3 << 20
 HEAD_BYTES = 256 << 10
 HEAD_LINES = 24
 """The head is `HEAD_BYTES` long, or this many lines if that is longer."""
