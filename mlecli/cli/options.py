@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
+from mlecli.cli import heap
+
 Command = TypeVar("Command", bound=Callable[..., None])
 
 Files = Annotated[
@@ -197,4 +199,6 @@ def source(context: typer.Context, files: list[str] | None) -> list[str]:
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         typer.echo(context.get_help())
         raise typer.Exit(2)
+    if files and "memory" in context.params and context.params["memory"] is None:
+        heap.expect(files)
     return files or ["-"]

@@ -20,7 +20,7 @@ from mlecli.machine import in_order, reserve
 T = TypeVar("T")
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
-SLICE_CELLS = 200_000
+SLICE_CELLS = 450_000
 """The floats worked on at once: few enough for the cache, enough to hide Python's overhead."""
 HUGE_RESULT = 20_000_000
 """Partial sums with this many floats are made one at a time, to spare memory."""
@@ -204,7 +204,7 @@ def _regrouped(blocks: Iterable[Block]) -> Iterator[Block]:
     waiting: list[Block] = []
     for block in blocks:
         x = block.x
-        size = max(2 * SLICE_CELLS // (len(x.at) + len(x.levels) + 10), 2048, x.width**2 // 32)
+        size = max(SLICE_CELLS // (len(x.at) + len(x.levels) + 10), 2048, x.width**2 // 32)
         waiting.append(block)
         if sum(map(len, waiting)) >= size:
             yield from Block.joined(waiting).slices(2 * size)

@@ -15,7 +15,7 @@ from mlecli.errors import BadInput
 from mlecli.machine import cores
 from mlecli.reading.labels import clean
 
-PIECE_BYTES = 3 << 20
+PIECE_BYTES = 5 << 20
 HEAD_BYTES = 256 << 10
 HEAD_LINES = 24
 """The head is `HEAD_BYTES` long, or this many lines if that is longer."""
@@ -105,7 +105,7 @@ class Piece:
 
 def piece_bytes(budget: int) -> int:
     """A piece takes about 20 times its size while it is parsed, and each core parses one."""
-    return min(PIECE_BYTES, max(budget // (60 * cores()), HEAD_BYTES))
+    return min(PIECE_BYTES, max(budget // (50 * cores()), HEAD_BYTES))
 
 
 def after_lines(data: bytes, lines: int) -> int:

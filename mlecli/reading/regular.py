@@ -112,18 +112,18 @@ class RegularParser:
         frame = self._read(data, types, (numbers.shape[1], self.fields))
         if frame is None:
             return None
-        columns = [column.to_numpy() for _, column in frame.items()]
-        retry = {
-            j: object if j in types else "S32"
-            for j, column in enumerate(columns)
-            if (_cut_short(column) if j in types else not _plain(column, j in self.request.unsure))
-        }
+        dtypes = frame.dtypes.tolist()
+        texts = {j: frame[j].to_numpy() for j in types}
+        retry: dict[int, Any] = {j: object for j, text in texts.items() if _cut_short(text)}
+        plain = [j for j in range(self.fields) if j not in types]
+        retry |= {j: "S32" for j in plain if not _numeric(dtypes[j], j in self.request.unsure)}
+        if not retry:
+            values = (frame.take(plain, axis=1) if types else frame).to_numpy(np.float64).T
+            retry = {plain[i]: "S32" for i in np.flatnonzero(np.isinf(values).any(axis=1))}
         if retry:
             return self._by_column(data, {**types, **retry}, numbers)
-        for j, column in enumerate(columns):
-            if j not in types:
-                numbers[self.slots[j]] = column
-        return {j: columns[j] for j in types}
+        numbers[self.slots[plain]] = values
+        return texts
 
     def _as_one_column(self, data: bytes, types: Types, numbers: Floats) -> Texts | None:
         """`_by_column` for a wide piece: its few text cells are lifted out, the rest stacked."""
@@ -149,7 +149,9 @@ class RegularParser:
             split = Piece(b"\n".join([*cells, b""]), 0).rows(sep)
             texts[j] = np.array(["".join(row.cells) for row in split], object)
         frame = self._read(b"0\n" + stacked.tobytes(), {}, (len(ends) + 1, 1))
-        if frame is None or not _plain(values := frame[0].to_numpy(), bool(self.request.unsure)):
+        if frame is None or not _numeric(frame[0].dtype, bool(self.request.unsure)):
+            return None
+        if np.isinf(values := frame[0].to_numpy()).any():
             return None
         wanted = self.slots >= 0
         wanted[list(types)] = False
@@ -214,11 +216,9 @@ def _cut_short(text: NDArray[Any]) -> bool:
     return text.dtype.kind == "S" and size > 1 and bool(text.view(np.uint8)[size - 1 :: size].any())
 
 
-def _plain(column: NDArray[Any], only_whole: bool) -> bool:
-    """Whether pandas found finite numbers. The dtype is inferred, or it would take True for 1."""
-    if column.dtype.kind == "f":
-        return not only_whole and not np.isinf(column).any()
-    return column.dtype.kind in "iu"
+def _numeric(dtype: Any, only_whole: bool) -> bool:
+    """Whether pandas found numbers. The dtype is inferred, or it would take True for 1."""
+    return dtype.kind in ("iu" if only_whole else "iuf")
 
 
 def _empty(text: NDArray[Any]) -> Mask:

@@ -41,12 +41,14 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         if watch and promise < 1e-5 * problem.lightest and size**2 > LOOSE_VARIANCE * promise:
             break
         stalls = stalls + 1 if optimality > best / 2 else 0
-        expected = optimality * min(optimality / (best + 1e-300), 1.0) if count else optimality
+        fresh = steps.is_fresh(point.beta)
+        contraction = optimality if fresh else optimality / (best + 1e-300) if count else 1.0
+        expected = optimality * min(contraction, 1.0)
         best = min(best, optimality)
         moving = 0.0 if penalty.sparse or quadratic else size / (1 + np.abs(point.beta).max())
         stalled = stalls >= 3 and optimality <= ROUNDING_TOLERANCE and moving <= 1e-5
         settled = stalled or (optimality <= TOLERANCE and moving <= 1e-8)
-        if certified := settled and (steps.is_fresh(point.beta) or stalls >= 6):
+        if certified := settled and (fresh or stalls >= 6):
             break
         if stalls >= 8 and _is_singular(steps):
             break

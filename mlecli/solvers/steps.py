@@ -53,7 +53,7 @@ class Steps(ABC):
         `contraction` is what the last step left of the promised fall. Newton's leaves next to none.
         """
         self.wasted += float(np.clip(1 + np.log10(contraction + 1e-300) / 4.5, 0, 1))
-        self.due |= not self.loss.likelihood.quadratic and self.wasted >= self.price() - 1.2
+        self.due |= not self.loss.likelihood.quadratic and self.wasted >= self.price() - 1.4
 
 
 class SmoothSteps(Steps):
