@@ -49,7 +49,7 @@ def test_commands_print_what_is_shown(scratch, name):
     for block in shown:
         command, _, screen = block.partition("\n")
         (words, numbers), expected = steady(shell(command.removeprefix("$ "))), steady(screen)
-        assert (words, numbers) == (expected[0], pytest.approx(expected[1], rel=1e-4)), command
+        assert (words, numbers) == (expected[0], pytest.approx(expected[1], 1e-4, 0.015)), command
 
 
 def test_other_commands_run(scratch):

@@ -21,6 +21,7 @@ _glibc: ctypes.CDLL | None = None
 
 def prepare() -> None:
     global _glibc
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # A virtual machine is slow to give them.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "gnu_get_libc_version"):
         for parameter, value in SETTINGS.items():
             libc.mallopt(parameter, value)

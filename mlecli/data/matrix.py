@@ -8,9 +8,6 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 
-MANY_GRAMS = 10
-"""From this many sets of weights, one product with all of them beats a product for each."""
-
 
 @dataclass(frozen=True)
 class Matrix:
@@ -106,21 +103,20 @@ class Matrix:
         grams = np.zeros((len(weights), self.width + 1, self.width + 1))
         grams[:, self.at[:, None], self.at] = among_dense
         factors = list(zip(self.codes, self.levels, strict=True))
-        for gram, weight in zip(grams, weights, strict=True) if factors else ():
-            weighted = self.dense * weight
-            for codes, columns in factors:
-                gram[columns, columns] = np.bincount(codes, weight, len(columns))
-                _mirror(gram, self.at, columns, group_sums(codes, weighted, len(columns)))
-            for (codes, columns), (other, across) in combinations(factors, 2):
-                cells = group_sums(
-                    codes * len(across) + other, weight[None], len(columns) * len(across)
-                )
-                _mirror(gram, columns, across, cells.reshape(len(columns), len(across)))
+        weighted = (weights[:, None] * self.dense).reshape(-1, len(self)) if factors else weights
+        for codes, columns in factors:
+            grams[:, columns, columns] = group_sums(codes, weights, len(columns))
+            _mirror(grams, self.at, columns, group_sums(codes, weighted, len(columns)))
+        for (codes, columns), (other, across) in combinations(factors, 2):
+            cells = group_sums(codes * len(across) + other, weights, len(columns) * len(across))
+            _mirror(grams, columns, across, cells)
         return grams[:, :-1, :-1]
 
 
 def group_sums(codes: Ints, values: Floats, groups: int) -> Floats:
     """Sum each row of `values` within groups, giving (len(values), groups)."""
+    if len(values) == 1:
+        return np.bincount(codes, values[0], groups).astype(np.float64, copy=False)[None]
     sums = [np.bincount(codes, row, groups) for row in values]
     return np.array(sums, dtype=np.float64).reshape(-1, groups)
 
@@ -132,21 +128,24 @@ def as_slice(places: Ints) -> slice | Ints:
     return places
 
 
-def _mirror(gram: Floats, rows: Ints, columns: Ints, values: Floats) -> None:
-    """Write `values` on both sides of the diagonal. The last place of `gram` stands for none."""
-    kept_rows, kept_columns = (np.flatnonzero(at < len(gram) - 1) for at in (rows, columns))
-    values = values[as_slice(kept_rows)][:, as_slice(kept_columns)]
+def _mirror(grams: Floats, rows: Ints, columns: Ints, values: Floats) -> None:
+    """Write `values` on both sides of the diagonals. The last place of a gram stands for none."""
+    kept_rows, kept_columns = (np.flatnonzero(at < grams.shape[1] - 1) for at in (rows, columns))
+    values = values.reshape(len(grams), len(rows), len(columns))
+    values = values[:, as_slice(kept_rows)][..., as_slice(kept_columns)]
     down, across = as_slice(rows[kept_rows]), as_slice(columns[kept_columns])
-    if isinstance(down, slice) or isinstance(across, slice):
-        gram[down, across], gram[across, down] = values, values.T
+    if not isinstance(down, slice) and not isinstance(across, slice):
+        down = down[:, None]
+        grams[:, down, across] = grams[:, across, down] = values
     else:
-        gram[np.ix_(down, across)], gram[np.ix_(across, down)] = values, values.T
+        grams[:, down, across], grams[:, across, down] = values, values.swapaxes(1, 2)
 
 
 def _dense_grams(dense: Floats, weights: Floats) -> Floats:
     width = len(dense)
     grams = np.empty((len(weights), width, width))
-    if len(weights) >= MANY_GRAMS:
+    # For many sets of weights, one product with all of them beats a product for each.
+    if len(weights) >= np.clip(0.35 * width, 3, 80):
         for columns in np.array_split(np.arange(width), width * width // 800 + 1):
             ends = np.cumsum(columns + 1)
             products = np.empty((int(columns.sum()) + len(columns), dense.shape[1]))

@@ -1,6 +1,7 @@
 """Data frames as a source: the caller's own, and those of Parquet and Stata files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -10,11 +11,13 @@ import pandas as pd
 from pandas.api import types
 
 from mlecli.arrays import Floats
+from mlecli.machine import in_order
 from mlecli.reading.batch import Batch, Cells, Part, Request, csv_record
 from mlecli.reading.dates import as_days
 from mlecli.reading.table import Kind
 
-CELLS_A_BATCH = 1 << 20
+CELLS_A_BATCH = 500_000
+"""From 4 MB NumPy asks for huge pages, which a virtual machine can be slow to give."""
 HEAD_ROWS = 2000
 
 
@@ -50,15 +53,18 @@ def _kind(dtype: Any) -> Kind | None:
 
 def _batches(frames: Iterator[pd.DataFrame], request: Request) -> Iterator[Batch]:
     row = 1
-    for frame in frames:
-        numbers, cells = np.empty((request.height, len(frame))), {}
-        for j, (_, column) in enumerate(frame.items()):
-            if j in request.slots and (values := _values(column)) is not None:
-                numbers[request.slots[j]] = values
-            elif j not in request.ignored:
-                cells[j] = _cells(column)
-        yield Batch(range(row, row + len(frame)), numbers, cells, partial(_records, frame))
-        row += len(frame)
+    for batch in in_order(partial(_batch, request), frames):
+        yield replace(batch, lines=range(row, row := row + len(batch.lines)))
+
+
+def _batch(request: Request, frame: pd.DataFrame) -> Batch:
+    numbers, cells = np.empty((request.height, len(frame))), {}
+    for j, (_, column) in enumerate(frame.items()):
+        if j in request.slots and (values := _values(column)) is not None:
+            numbers[request.slots[j]] = values
+        elif j not in request.ignored:
+            cells[j] = _cells(column)
+    return Batch(range(len(frame)), numbers, cells, partial(_records, frame))
 
 
 def _values(column: "pd.Series[Any]") -> Floats | None:

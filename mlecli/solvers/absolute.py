@@ -11,15 +11,14 @@ import numpy as np
 
 from mlecli.arrays import Floats, Mask
 from mlecli.data.rows import Block
-from mlecli.solvers import interior_point
+from mlecli.solvers import working_set
 from mlecli.solvers.interior_point import System
 from mlecli.solvers.linalg import uncertified
 from mlecli.solvers.problem import VANISHING_RIDGE, Origin, Penalty, Problem, Solution, Stage
 
 TOLERANCE = 1e-8
 """Of the duality gap, as a share of the objective."""
-FEW_ROWS = 3_000
-FEW_COLUMNS = 60
+FEW_ROWS = 1_500
 
 
 @dataclass(frozen=True)
@@ -64,12 +63,12 @@ class AbsolutePath:
         self.iterations = 0
         self.ridge: Floats | float = 0.0
         shape = self.rows.shape
-        self.screening = shape.rows > max(FEW_ROWS, 60 * shape.width)
+        self.screening = shape.rows > max(FEW_ROWS, 25 * shape.width)
         self.band = 0.6 * (shape.rows * (int(problem.free.sum()) + 1)) ** (2 / 3)
 
     @cached_property
     def _sample(self) -> Block:
-        sample = self.problem.original_rows.sample(int(max(self.band, FEW_ROWS / 2)))
+        sample = self.problem.original_rows.sample(int(max(self.band, FEW_ROWS)))
         block = self.problem.basis.of(sample).gathered()
         return replace(block, held=np.zeros((len(self.beta), len(block))))
 
@@ -125,7 +124,7 @@ class AbsolutePath:
             gap = self._solve_band(band, lump, penalty, free, self.tolerance, polish)
             loss, held_out, missed = self.rows.sum(partial(screen.check, self.beta), 4 * fits)
             if (missed <= self.tolerance * loss / shape.rows).all():
-                self.band = max(0.85 * self.band, 3 * np.sqrt(shape.rows * free.sum()), 200)
+                self.band = max(0.85 * self.band, 2 * np.sqrt(shape.rows * free.sum()), 200)
                 return Stage(self.beta, loss, held_out), gap + float(missed[0])
             objective = loss / self.problem.shares + penalty.value(self.beta)
             if np.isinf(least).all():
@@ -144,46 +143,28 @@ class AbsolutePath:
         tolerance: float,
         polish: bool = False,
     ) -> float:
-        """Under a lasso on many columns, solve on a working set until no other column wants in."""
         shares = self.problem.shares[:, None]
-        weight, lumps = band.training / shares, lumps / shares[..., None]
-        working = free.copy()
-        if penalty.sparse and free.sum() > FEW_COLUMNS:
-            working &= (penalty.l1 == 0) | self.beta.any(axis=0) | self._wanted(penalty, ~working)
         # No slope can exceed this, so a larger L1 weight would only unbalance the equations.
         l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / shares.min())
-        while True:
-            columns = np.flatnonzero(working)
-            lasso = np.flatnonzero(l1[columns])
-            system = System(
-                band.x.select(columns),
-                _target(band),
-                weight,
-                lumps[..., np.r_[columns, -1]],
-                lasso,
-                l1[columns][lasso],
-                penalty.l2[columns],
-            )
-            point = interior_point.minimise(system, self.beta[:, columns], tolerance)
-            self.iterations += point.iterations
-            self.beta = np.zeros_like(self.beta)
-            self.beta[:, columns] = interior_point.zeroed(system, point)
-            data, lumped, _ = system.parts(point.dual)
-            self.gradient = -band.x.transposed_times(weight * data)
-            self.gradient -= np.vecmat(lumped, lumps[..., :-1])
-            if not (wanted := self._wanted(penalty, working | ~free)).any():
-                break
-            working |= wanted
-        if not polish or not len(columns):
-            return 0.0
-        self.beta[:, columns], gap = interior_point.polished(system, point)
-        return gap
+        whole = System(
+            band.x, _target(band), band.training / shares, lumps / shares[..., None], l1, penalty.l2
+        )
+        # Together the folds save Python's overhead, but each must carry the others' columns.
+        used = np.count_nonzero(self.beta, axis=1).max()
+        apart = penalty.sparse and self.beta.any(axis=0).sum() > max(
+            1.5 * used, working_set.FEW_COLUMNS
+        )
+        groups = np.arange(len(shares)).reshape((-1, 1) if apart else (1, -1))
 
-    def _wanted(self, penalty: Penalty, taken: Mask) -> Mask:
-        """The other columns whose slope most exceeds their L1 weight."""
-        urgency = np.where(taken, 0, np.abs(self.gradient).max(axis=0) / (penalty.l1 + 1e-290))
-        room = min(FEW_COLUMNS + int(self.beta.any(axis=0).sum()) // 2, len(urgency))
-        return np.asarray((urgency > 1 + 1e-9) & (urgency >= np.sort(urgency)[-room]))
+        found = []
+        for fits in groups:
+            system, warm = whole.of_fits(fits), bool(self.visited)
+            start = working_set.Found(self.beta[fits], self.gradient[fits])
+            found.append(working_set.minimise(system, free, start, tolerance, warm, polish))
+        self.beta = np.vstack([part.beta for part in found])
+        self.gradient = np.vstack([part.gradient for part in found])
+        self.iterations += sum(part.iterations for part in found)
+        return found[0].gap
 
 
 def minimise(problem: Problem, strength: float) -> Solution:

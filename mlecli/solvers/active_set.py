@@ -7,7 +7,7 @@ drop what would change sign; once nothing does, admit the zeros whose slope exce
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
-from mlecli.solvers.linalg import solve_each
+from mlecli.solvers.linalg import solver
 
 DAMPING = 1e-13
 TIE = 1e-10
@@ -75,10 +75,10 @@ def _solve_active(hessians: Floats, residual: Floats, active: Mask, pending: Mas
         # For small systems, blanking the inactive rows and columns is faster than picking.
         kept = active[fits]
         blanked = hessians[fits % len(hessians)] * (kept[:, :, None] & kept[:, None, :])
-        step[fits] = -solve_each(blanked, residual[fits], DAMPING)
+        step[fits] = -solver(blanked, DAMPING)(residual[fits])
         return step
     for fit in fits:
         chosen = np.flatnonzero(active[fit])
         picked = hessians[fit % len(hessians)].take(chosen, axis=0).take(chosen, axis=1)
-        step[fit, chosen] = -solve_each(picked[None], residual[fit, chosen][None], DAMPING)[0]
+        step[fit, chosen] = -solver(picked[None], DAMPING)(residual[fit, chosen][None])[0]
     return step

@@ -4,13 +4,14 @@ The dual has a variable u in [-1, 1] for each row, with A'u = 2 l2 b. This is th
 method of Portnoy and Koenker: Mehrotra's predictor and corrector on that pair.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.data.matrix import Matrix
-from mlecli.solvers.linalg import solve_each
+from mlecli.solvers.linalg import solver
 
 MOST_ITERATIONS = 120
 
@@ -25,10 +26,24 @@ class System:
     """(fits, rows)."""
     lumps: Floats
     """(fits, lumps, width + 1), with the target last."""
-    lasso: Ints
-    """The columns with an L1 penalty."""
     l1: Floats
     l2: Floats
+
+    def of_fits(self, fits: Ints) -> "System":
+        return replace(self, weight=self.weight[fits], lumps=self.lumps[fits])
+
+    def of_columns(self, columns: Ints) -> "System":
+        lumps, l1, l2 = self.lumps[..., np.r_[columns, -1]], self.l1[columns], self.l2[columns]
+        return replace(self, x=self.x.select(columns), lumps=lumps, l1=l1, l2=l2)
+
+    @cached_property
+    def lasso(self) -> Ints:
+        """The columns with an L1 penalty."""
+        return np.flatnonzero(self.l1)
+
+    @cached_property
+    def lasso_weights(self) -> Floats:
+        return self.l1[self.lasso]
 
     @property
     def targets(self) -> Floats:
@@ -38,7 +53,7 @@ class System:
     @property
     def sizes(self) -> Floats:
         """What each row has been multiplied by."""
-        lasso = np.broadcast_to(self.l1, (len(self.weight), len(self.l1)))
+        lasso = np.broadcast_to(self.lasso_weights, (len(self.weight), len(self.lasso_weights)))
         return np.hstack([self.weight, np.ones(self.lumps.shape[:2]), lasso])
 
     def parts(self, values: Floats) -> list[Floats]:
@@ -47,13 +62,15 @@ class System:
 
     def times(self, beta: Floats) -> Floats:
         lumped = np.matvec(self.lumps[..., :-1], beta)
-        return np.hstack([self.weight * self.x.times(beta), lumped, self.l1 * beta[:, self.lasso]])
+        return np.hstack(
+            [self.weight * self.x.times(beta), lumped, self.lasso_weights * beta[:, self.lasso]]
+        )
 
     def transposed_times(self, values: Floats) -> Floats:
         data, lumped, lasso = self.parts(values)
         product = self.x.transposed_times(self.weight * data)
         product += np.vecmat(lumped, self.lumps[..., :-1])
-        product[:, self.lasso] += self.l1 * lasso
+        product[:, self.lasso] += self.lasso_weights * lasso
         return product
 
     def grams(self, weights: Floats) -> Floats:
@@ -62,7 +79,7 @@ class System:
         if self.lumps.shape[1]:
             lumps = self.lumps[..., :-1]
             grams += (lumps.swapaxes(1, 2) * lumped[:, None]) @ lumps
-        grams[:, self.lasso, self.lasso] += np.square(self.l1) * lasso
+        grams[:, self.lasso, self.lasso] += np.square(self.lasso_weights) * lasso
         return grams
 
 
@@ -73,20 +90,27 @@ class Point:
     touching: Mask
     """The rows that the fit passes through: those whose dual stays off its bounds."""
     iterations: int
+    steady: Floats
+    """The last `beta` with a gap over 1e-7. Among equal optima, later ones wander by rounding."""
 
 
-def minimise(system: System, beta: Floats, tolerance: float) -> Point:
+def minimise(system: System, beta: Floats, tolerance: float, warm: bool) -> Point:
     """Stop when the gap is `tolerance` of what a typical row adds. Outliers do not loosen it."""
     targets = system.targets
     if not beta.size:
-        return Point(beta, np.sign(targets), targets == 0, 1)
+        return Point(beta, np.sign(targets), targets == 0, 1, beta)
     residual = targets - system.times(beta)
     sizes = np.abs(system.y[system.y != 0]) if system.y.any() else np.ones(1)
     least = 1e-4 * float(np.median(sizes)) * system.weight.mean(axis=1) + 1e-200
-    cushion = _typical(system, residual, least)[:, None]
+    if warm:  # A fit that meets most rows has little loss, and its penalty sets the scale.
+        least += np.minimum(np.abs(beta) @ system.l1 / len(system.y), 1e4 * least) / 4
     # The residual is above - below; up = 1 - u and down = 1 + u are the room left to the dual.
+    # They start on the central path, where above * up = below * down = mu.
+    mu = _typical(system, residual, least)[:, None] * (0.2 if warm else 2.0)
+    cushion = (mu + mu * (mu / (np.hypot(residual, mu) + np.abs(residual)))) / 2
     above, below = np.maximum(residual, 0) + cushion, np.maximum(-residual, 0) + cushion
-    up, down = np.ones_like(residual), np.ones_like(residual)
+    up, down = (mu / above, mu / below) if warm else (np.ones_like(above), np.ones_like(below))
+    steady = beta
     for iteration in range(MOST_ITERATIONS):
         gap = (np.vecdot(above, up) + np.vecdot(below, down)) / residual.shape[1]
         imbalance = 2 * system.l2 * beta - system.transposed_times((down - up) / 2)
@@ -97,7 +121,8 @@ def minimise(system: System, beta: Floats, tolerance: float) -> Point:
         going &= gap > 1e-4 * tolerance * typical
         if not going.any():
             break
-        state = _State(system, above, below, up, down, imbalance)
+        steady = beta if gap[0] > 1e-7 * typical[0] else steady
+        state = _State(system, (above, below, up, down), imbalance, warm)
         change, dual, d_above, d_below, primal_length, dual_length = state.corrected(gap)
         primal_length, dual_length = primal_length * going[:, None], dual_length * going[:, None]
         beta = beta + primal_length * change
@@ -105,11 +130,11 @@ def minimise(system: System, beta: Floats, tolerance: float) -> Point:
         up, down = up - dual_length * dual, down + dual_length * dual
     # Rows are judged in their own units: a residual's, or for an L1 penalty a coefficient's.
     units = system.sizes * (typical / system.weight.mean(axis=1))[:, None]
-    system.parts(units)[2][:] += system.l1 * np.abs(beta).max(axis=1, keepdims=True)
+    system.parts(units)[2][:] += system.lasso_weights * np.abs(beta).max(axis=1, keepdims=True)
     touching = np.maximum(above, below) < units * np.minimum(
         np.minimum(up, down), np.sqrt(tolerance)
     )
-    return Point(beta, (down - up) / 2, touching, max(iteration, 1))
+    return Point(beta, (down - up) / 2, touching, max(iteration, 1), steady)
 
 
 def _typical(system: System, residual: Floats, least: Floats) -> Floats:
@@ -118,21 +143,21 @@ def _typical(system: System, residual: Floats, least: Floats) -> Floats:
     return np.asarray(np.partition(data, place, axis=1)[:, place] + least)
 
 
+Slacks = tuple[Floats, Floats, Floats, Floats]
 Direction = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
 
 class _State:
     """The Newton equations at one iterate."""
 
-    def __init__(
-        self, system: System, above: Floats, below: Floats, up: Floats, down: Floats, gap: Floats
-    ) -> None:
-        self.system, self.imbalance = system, gap
-        self.above, self.below, self.up, self.down = above, below, up, down
-        self.upper, self.lower = above / up, below / down
+    def __init__(self, system: System, slacks: Slacks, imbalance: Floats, often: bool) -> None:
+        self.system, self.imbalance = system, imbalance
+        self.above, self.below, self.up, self.down = slacks
+        self.upper, self.lower = self.above / self.up, self.below / self.down
         self.weights = 1 / (self.upper + self.lower)
-        self.normal = system.grams(self.weights)
-        np.einsum("fii->fi", self.normal)[:] += 2 * system.l2
+        normal = system.grams(self.weights)
+        np.einsum("fii->fi", normal)[:] += 2 * system.l2
+        self.solve = solver(normal, 1e-15, often)
 
     def corrected(self, gap: Floats) -> Direction:
         _, dual, d_above, d_below, primal, length = self._direction(-self.above, -self.below)
@@ -147,7 +172,7 @@ class _State:
     def _direction(self, to_above: Floats, to_below: Floats) -> Direction:
         system, pull = self.system, to_below - to_above
         right = system.transposed_times(self.weights * pull) - self.imbalance
-        change = solve_each(self.normal.copy(), right, 1e-15)
+        change = self.solve(right)
         dual = self.weights * (pull - system.times(change))
         d_above, d_below = to_above + self.upper * dual, to_below - self.lower * dual
         primal = _reach(np.minimum(d_above / self.above, d_below / self.below))
@@ -170,19 +195,23 @@ def polished(system: System, point: Point) -> tuple[Floats, float]:
     """
     weights = point.touching / np.square(system.sizes)
     inverse = np.linalg.pinv(system.grams(weights)[0], 1e-13, hermitian=True)
-    rough = beta = zeroed(system, point)
-    moving = np.ones_like(beta)
-    moving[:, system.lasso] = beta[:, system.lasso] != 0
-    dual = np.where(point.touching, point.dual, np.sign(system.targets - system.times(beta)))
-    for _ in range(2):
-        pull = system.transposed_times(weights * (system.targets - system.times(beta)))
-        beta = beta + pull @ inverse * moving
-        imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
-        dual = dual + weights * system.times(imbalance @ inverse)
+    rough = zeroed(system, point)
+    moving = np.ones_like(rough)
+    moving[:, system.lasso] = rough[:, system.lasso] != 0
+    signs = np.where(point.touching, point.dual, np.sign(system.targets - system.times(rough)))
+    found = []
+    for beta in [point.steady * moving + 0.0] * (not system.l2.any()) + [rough]:
+        dual = signs
+        for _ in range(2):
+            pull = system.transposed_times(weights * (system.targets - system.times(beta)))
+            beta = beta + pull @ inverse * moving
+            imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
+            dual = dual + weights * system.times(imbalance @ inverse)
+        found.append(beta)
     duals = np.clip(dual, -1, 1), point.dual
-    gaps = [min(_gap(system, fit, u) for u in duals) for fit in (beta, rough)]
-    rounding = 1e-14 * float(np.abs(system.targets).sum())
-    return (beta, gaps[0]) if gaps[0] <= gaps[1] + rounding else (rough, gaps[1])
+    gaps = [(fit, min(_gap(system, fit, u) for u in duals)) for fit in (*found, rough)]
+    allowed = min(gap for _, gap in gaps) + 1e-14 * float(np.abs(system.targets).sum())
+    return next(((fit, gap) for fit, gap in gaps if gap <= allowed), gaps[-1])
 
 
 def zeroed(system: System, point: Point) -> Floats:

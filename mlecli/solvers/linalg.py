@@ -1,5 +1,7 @@
 """Symmetric positive matrices, always scaled to a unit diagonal before they are factorised."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,25 +108,51 @@ def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
     return Inverse(root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()))
 
 
-def solve_each(matrices: Floats, vectors: Floats, damping: float) -> Floats:
-    """Solve one system for each vector. `matrices` is overwritten.
+def solver(matrices: Floats, damping: float, often: bool = False) -> Callable[[Floats], Floats]:
+    """What solves one system for each of its vectors. `matrices` is overwritten.
 
     Damping keeps a singular system solvable. Along a direction with no curvature the answer is
-    then huge if there is a slope, and negligible if there is none.
+    then huge if there is a slope, and negligible if there is none. If such systems come `often`,
+    SciPy's import is repaid at a smaller size.
     """
     diagonal = np.einsum("fii->fi", matrices)
-    diagonal *= 1 + damping
     diagonal[diagonal <= 0] = 1.0
-    if matrices.shape[1] > 2 * LARGE:
-        pairs = zip(matrices, vectors, strict=True)
-        return np.array([invert(matrix).times(vector) for matrix, vector in pairs])
     unit = np.sqrt(diagonal)
-    matrices /= unit[:, :, None]
-    matrices /= unit[:, None, :]
-    try:
-        return np.asarray(np.linalg.solve(matrices, (vectors / unit)[..., None])[..., 0] / unit)
-    except np.linalg.LinAlgError:
-        return np.asarray(solve_each(matrices, vectors / unit, 100 * damping + 1e-15) / unit)
+    matrices *= 1 / unit[:, :, None]
+    matrices *= 1 / unit[:, None, :]
+    diagonal += damping
+    if matrices.shape[1] > (LARGE // 6 if often else LARGE):
+        from scipy.linalg import lapack
+
+        with one_blas_thread():
+            roots = [_cholesky(matrix) for matrix in matrices]
+
+        def by_roots(vectors: Floats) -> Floats:
+            pairs = zip(roots, vectors / unit, strict=True)
+            return np.asarray(np.array([lapack.dpotrs(*pair)[0] for pair in pairs]) / unit)
+
+        return by_roots
+
+    def directly(vectors: Floats) -> Floats:
+        for extra in DAMPINGS:
+            diagonal[:] += extra
+            with suppress(np.linalg.LinAlgError):
+                scaled = np.linalg.solve(matrices, (vectors / unit)[..., None])
+                return np.asarray(scaled[..., 0] / unit)
+        raise uncertified("its curvature is not finite")
+
+    return directly
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    from scipy.linalg import lapack
+
+    for extra in DAMPINGS:
+        np.einsum("ii->i", matrix)[:] += extra
+        upper, failed = lapack.dpotrf(matrix.T, clean=False)
+        if not failed:
+            return np.asarray(upper)
+    raise uncertified("its curvature is not finite")
 
 
 def dependencies(
