@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.measure import Measurement
 from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
@@ -73,20 +72,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class _Lines:
-    """A whole column as one cell, which rich lays out far faster than a cell for each row."""
-
-    lines: list[str]
-    width: int
-
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(self.width, self.width)
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Segment("\n".join(self.lines) + "\n")
-
-
-@dataclass(frozen=True)
 class Grid:
     """A table as wide as it needs to be. On a terminal, long names fold; numbers never do."""
 
@@ -104,17 +89,22 @@ class Grid:
             widths[widest] = max(widths[widest] - over, min(widths[widest], 16))
             cells = _folded(cells, widest, widths[widest])
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
-        table.show_header = any(headings)
-        for column, heading, width in zip(columns, headings, widths, strict=True):
-            side = "right" if column.numeric else "left"
-            table.add_column(Text(heading), style=column.style, justify=side, width=width)  # type: ignore[arg-type]
-        table.add_row(
-            *(
-                _Lines([line.rjust(width * column.numeric) for line in lines], width)
-                for column, lines, width in zip(columns, cells, widths, strict=True)
+        body: list[list[Segment]] = []
+        for column, heading, lines, width in zip(columns, headings, cells, widths, strict=True):
+            table.add_column(
+                Text(heading), justify="right" if column.numeric else "left", width=width
             )
-        )
-        yield from console.render(table, options.update(width=sum(widths) + GAP * len(widths)))
+            style, gap = console.get_style(column.style or "none"), " " * (GAP if body else 1)
+            padded = (
+                line.rjust(width) if column.numeric else set_cell_size(line, width)
+                for line in lines
+            )
+            body.append([Segment(gap + line, style) for line in padded])
+        if any(headings):
+            yield from console.render(table, options.update(width=sum(widths) + GAP * len(widths)))
+        # A Table would measure and crop each cell again, which for 10,000 rows takes a second.
+        for row in zip(*body, strict=True):
+            yield from (*row, Segment.line())
 
 
 def _folded(cells: list[list[str]], place: int, width: int) -> list[list[str]]:

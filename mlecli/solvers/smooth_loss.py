@@ -79,7 +79,8 @@ class SmoothLoss:
         evaluation = len(self.shares) * outputs * (15 + 0.2 * shape.dense + 4 * factors)
         gram = 5 + 0.5 * dense + 0.03 * dense**2 + factors * (2 * dense + factors)
         building = 0.3 * shape.dense
-        hessian = shape.rows * (building + gram * outputs * (outputs + 1) / 2) + size**3 / 50
+        inverse = size**2 * (50 + size / 50)
+        hessian = shape.rows * (building + gram * outputs * (outputs + 1) / 2) + inverse
         overhead = 2e5  # Every figure here is in nanoseconds, roughly.
         return (overhead + hessian) / (overhead + shape.rows * (building + evaluation))
 
