@@ -60,7 +60,16 @@ def one_blas_thread() -> AbstractContextManager[object]:
     """NumPy's and SciPy's BLAS pools fight each other and ours, so they get one thread each."""
     if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
         return nullcontext()
-    return _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+    return _blas_threads(1)
+
+
+def all_blas_threads() -> AbstractContextManager[object]:
+    """For one product or factorisation so large that nothing else runs beside it."""
+    return _blas_threads(cores())
+
+
+def _blas_threads(count: int) -> AbstractContextManager[object]:
+    return _controller("scipy.linalg" in sys.modules).limit(limits=count, user_api="blas")  # type: ignore[no-any-return]
 
 
 @cache

@@ -1,6 +1,7 @@
 """Estimates, errors, tests, predictions and scores, beside statsmodels and scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -15,9 +16,13 @@ from support import (
     log_densities,
     mean,
     observed,
+    respond,
     row_losses,
     simulate,
 )
+
+from mlecli.solvers import kronecker
+from mlecli.solvers.smooth_loss import SmoothLoss
 
 
 def peer(noise, frame, x, offset=None, **covariance):
@@ -50,6 +55,32 @@ def test_the_table_of_estimates(noise, intercept):
     count = len(table) + (noise == "gaussian")
     criteria = -2 * theirs.llf + count * np.array([2, np.log(len(frame))])
     close([model.log_likelihood, model.aic, model.bic], [theirs.llf, *criteria])
+
+
+@pytest.mark.parametrize("noise", ["bernoulli", "categorical", "poisson"])
+def test_errors_come_from_the_optimum_however_long_an_old_hessian_is_kept(noise, monkeypatch):
+    monkeypatch.setattr(SmoothLoss, "hessian_price", lambda self, size: 1e9)
+    rng = np.random.default_rng(1)
+    x = rng.standard_t(6, size=(1500, 40))
+    eta = x[:, :4].sum(axis=1) * (0.5 if noise == "poisson" else 3)
+    frame = pd.DataFrame(x).add_prefix("x").assign(**respond(noise, eta, rng))
+    model = fit(frame, noise)
+    theirs = peer(noise, frame, design(frame, model))
+    close(model.coefficients.estimate, flat(theirs.params))
+    close(model.coefficients.std_error, flat(theirs.bse), 1e-6)
+
+
+@pytest.mark.parametrize("prior", [None, "gaussian"])
+def test_the_stand_in_hessian_of_many_classes_changes_no_result(prior, monkeypatch):
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(1501, 5))
+    labels = (x @ rng.normal(size=(5, 25)) / 2 + rng.gumbel(size=(1501, 25))).argmax(axis=1)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=labels)
+    more, tables = {"unpenalized": "x1"} if prior else {}, []
+    for price in (0, np.inf):
+        monkeypatch.setattr(kronecker, "LEAST_PRICE", price)
+        tables.append(fit(frame, "categorical", prior, **more).coefficients)
+    pd.testing.assert_frame_equal(*tables, rtol=1e-6)
 
 
 @pytest.mark.parametrize("clustered", [False, True])

@@ -15,7 +15,7 @@ from mlecli import progress
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.data.matrix import Matrix
 from mlecli.likelihoods import Response
-from mlecli.machine import in_order, reserve
+from mlecli.machine import MOST_THREADS, all_blas_threads, in_order, reserve
 
 T = TypeVar("T")
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
@@ -160,7 +160,16 @@ class Rows:
         returns, only choose how many rows it gets at a time.
         """
         size = max(SLICE_CELLS, 4 * result) // (self.shape.row_cells + depth) + 1
-        return _total(self.map(partial(_sliced_sum, f, size), threads=result < HUGE_RESULT))
+        if result >= HUGE_RESULT:
+            with all_blas_threads():
+                return _total(self.map(partial(_sliced_sum, f, size), threads=False))
+        if len(self.pieces) < min(MOST_THREADS, self.shape.rows / (2 * size)):
+            blocks = self.map(_whole, threads=False)  # Too few to share, so share their slices.
+            return _total(in_order(f, (part for block in blocks for part in block.slices(size))))
+        return _total(self.map(partial(_sliced_sum, f, size)))
+
+    def gram(self, columns: Ints) -> Floats:
+        return self.sum(partial(_gram, columns), 0, len(columns) ** 2)[0]
 
     def gathered(self, pick: Callable[[Block], Block] | None = None) -> Block:
         """The rows that `pick` takes from each block, or all, as one block in memory."""
@@ -211,6 +220,10 @@ def _regrouped(blocks: Iterable[Block]) -> Iterator[Block]:
             waiting = []
     if waiting:
         yield Block.joined(waiting)
+
+
+def _gram(columns: Ints, block: Block) -> tuple[Floats]:
+    return (block.x.select(columns).grams(block.weight[None])[0],)
 
 
 def _whole(block: Block) -> Block:

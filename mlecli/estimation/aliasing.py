@@ -6,19 +6,19 @@ is aliased when that residual is no larger than the rounding of the values that 
 """
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.data.design import ROUNDING, Design
-from mlecli.data.rows import Block, Rows
+from mlecli.data.rows import Rows
 from mlecli.solvers.basis import Basis
 from mlecli.solvers.linalg import dependencies, invert, uncertified
 
 MOST_GROWTH = 300.0
 """Squared, and times the machine's precision, it bounds the error that a Gram matrix adds."""
 MOST_ROUNDS = 60
+MANY_COLUMNS = 500
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,12 @@ def find(design: Design, rows: Rows, columns: Ints) -> Aliasing:
     )
     basis, aliases = Basis(), {}
     for _ in range(MOST_ROUNDS):
-        gram = _gram(basis.of(rows), columns)
+        gram = basis.of(rows).gram(columns)
         noise = rounding.copy()
         if basis:
             noise[basis.columns] = np.abs(basis.combinations) @ rounding
+        if len(columns) > MANY_COLUMNS and not basis and _sound(gram, noise[columns]):
+            return Aliasing()
         while len(columns):
             suspects, combinations, residuals = dependencies(gram, MOST_GROWTH)
             # A suspect's residual is unreliable, but the column's own length bounds it.
@@ -62,6 +64,13 @@ def find(design: Design, rows: Rows, columns: Ints) -> Aliasing:
     raise uncertified("the columns are too close to being combinations of one another")
 
 
+def _sound(gram: Floats, noise: Floats) -> bool:
+    """Whether no column is near a combination of all the others, which is quick for levels."""
+    variances = invert(gram).variances
+    modest = variances @ gram.diagonal() <= MOST_GROWTH**2
+    return bool(modest and (np.minimum(1 / variances, gram.diagonal()) > np.square(noise)).all())
+
+
 def _plainly_sound(design: Design, rows: Rows, columns: Ints) -> bool:
     """Columns that are far from dependent in a sample of the rows are so in all of them."""
     shape = rows.shape
@@ -71,13 +80,5 @@ def _plainly_sound(design: Design, rows: Rows, columns: Ints) -> bool:
     sample = rows.sample(size)
     spread = design.spread if design.recipe.intercept else design.size
     distinct = (spread > 1e4 * ROUNDING * design.size)[columns][design.recipe.intercept :].all()
-    variances = invert(_gram(sample, columns)).variances
+    variances = invert(sample.gram(columns)).variances
     return bool(distinct and variances.max() * sample.shape.rows < 1e3)
-
-
-def _gram(rows: Rows, columns: Ints) -> Floats:
-    return rows.sum(partial(_block_gram, columns), 0, len(columns) ** 2)[0]
-
-
-def _block_gram(columns: Ints, block: Block) -> tuple[Floats]:
-    return (block.x.select(columns).grams(block.weight[None])[0],)

@@ -61,8 +61,8 @@ END_NOTES = {
         "lambda is at the strong end of its path: the features predict no better than no features",
     ),
     -1: (
-        "lambda is at the weak end of its path: the weakest prior tried did best, as when the "
-        "classes are separable or the rows far outnumber the features",
+        "lambda is at the weak end of its path: the weakest prior tried did best, as when rows "
+        "far outnumber features, or when the features can fit every row",
     ),
 }
 

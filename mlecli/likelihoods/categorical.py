@@ -1,5 +1,7 @@
 """Categorical noise is cross-entropy: -log p(y) = log(sum exp(eta)) - eta[y]."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
@@ -42,7 +44,9 @@ class Categorical(Separable):
         first, second = pairs
         curvature = (-p).take(second, axis=-2)
         curvature[..., first == second, :] += 1
-        curvature *= p.take(first, axis=-2)
+        starts = np.flatnonzero(np.diff(first, prepend=-1))
+        for start, end in pairwise([*starts, len(first)]):
+            curvature[..., start:end, :] *= p[..., first[start], None, :]
         return curvature
 
     def link(self, mean: Floats) -> Floats:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
+from mlecli.data.matrix import as_slice
 from mlecli.data.rows import Block, Rows
 
 
@@ -54,9 +55,12 @@ class HessianLayout:
         grams = grams.reshape(-1, len(self.pairs[0]), *grams.shape[1:])
         size = sum(len(places) for places, _ in self.members.values())
         hessians = np.empty((len(grams), size, size))
+        spans = {
+            output: (slice(places[0], places[-1] + 1), as_slice(columns))
+            for output, (places, columns) in self.members.items()
+        }
         for pair, outputs in enumerate(zip(*self.pairs, strict=True)):
-            (rows, down), (columns, across) = (self.members[output] for output in outputs)
-            part = grams[:, pair, down[:, None], across]
-            tall, wide = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+            (tall, down), (wide, across) = (spans[output] for output in outputs)
+            part = grams[:, pair][:, down][..., across]
             hessians[:, tall, wide], hessians[:, wide, tall] = part, part.swapaxes(1, 2)
         return hessians

@@ -8,10 +8,11 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import NoEstimate
-from mlecli.machine import one_blas_thread
+from mlecli.machine import all_blas_threads, one_blas_thread
 
 LARGE = 256
 """From this size, LAPACK's triangular routines repay the time it takes to import SciPy."""
+HUGE = 2_500
 DAMPINGS = (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-4)
 """Added to the diagonal, in turn, where rounding has left a matrix singular."""
 
@@ -73,7 +74,7 @@ def _inverse_cholesky(matrix: Floats) -> Floats | None:
     if len(matrix) > LARGE:
         from scipy.linalg import lapack
 
-        with one_blas_thread():
+        with all_blas_threads() if len(matrix) > HUGE else one_blas_thread():
             upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
             root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0].T
     else:

@@ -34,13 +34,14 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         steps = SmoothSteps(loss, problem.free, rough_hessian)
     del rough_hessian
     floor, quadratic = negligible_loss(problem), loss.likelihood.quadratic
-    best, stalls, certified = np.inf, 0, False
+    best, stalls, renewed, certified = np.inf, 0, False, False
     for count, point in enumerate(iterates(steps, penalty, start[None])):
         promise, size = float(point.promise[0]), float(np.abs(point.step).max())
         optimality = float(np.sqrt(promise / (abs(point.objective[0]) + floor)))
         if watch and promise < 1e-5 * problem.lightest and size**2 > LOOSE_VARIANCE * promise:
             break
-        stalls = stalls + 1 if optimality > best / 2 else 0
+        # With an old Hessian, slow progress is still progress.
+        stalls = stalls + 1 if optimality > best * (0.5 if steps.wasted < 2 else 0.9) else 0
         fresh = steps.is_fresh(point.beta)
         contraction = optimality if fresh else optimality / (best + 1e-300) if count else 1.0
         expected = optimality * min(contraction, 1.0)
@@ -48,8 +49,10 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         moving = 0.0 if penalty.sparse or quadratic else size / (1 + np.abs(point.beta).max())
         stalled = stalls >= 3 and optimality <= ROUNDING_TOLERANCE and moving <= 1e-5
         settled = stalled or (optimality <= TOLERANCE and moving <= 1e-8)
-        if certified := settled and (fresh or stalls >= 6):
+        # Rounding can jog the coefficients for ever, but the Hessian must be from the end.
+        if certified := settled and (fresh or (renewed and stalls >= 6)):
             break
+        renewed = settled
         if stalls >= 8 and _is_singular(steps):
             break
         # The certificate and the standard errors need the Hessian at the last point.

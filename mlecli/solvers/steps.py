@@ -8,12 +8,15 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.machine import reserve
 from mlecli.solvers import active_set
+from mlecli.solvers.kronecker import Kronecker
 from mlecli.solvers.linalg import Inverse, invert
 from mlecli.solvers.problem import Penalty
 from mlecli.solvers.smooth_loss import Evaluation, SmoothLoss
 
 UNMOVED = 1e-8
 """A Hessian taken this near to the coefficients counts as taken at them."""
+MOST_WASTED = 100
+"""However dear a Hessian is, the iterations must not run out for want of one."""
 WHOLE_SUPPORT = 128
 """Up to this many coefficients, a working set saves less than it costs."""
 
@@ -53,7 +56,8 @@ class Steps(ABC):
         `contraction` is what the last step left of the promised fall. Newton's leaves next to none.
         """
         self.wasted += float(np.clip(1 + np.log10(contraction + 1e-300) / 4.5, 0, 1))
-        self.due |= not self.loss.likelihood.quadratic and self.wasted >= self.price() - 1.4
+        paid = self.wasted >= min(self.price() - 1.4, MOST_WASTED)
+        self.due |= paid and not self.loss.likelihood.quadratic
 
 
 class SmoothSteps(Steps):
@@ -65,7 +69,11 @@ class SmoothSteps(Steps):
         super().__init__(loss, free)
         self.support = np.flatnonzero(free)
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=10)
-        self.hessian, self.due = rough_hessian, rough_hessian is None
+        self.hessian = rough_hessian
+        self.guide: Kronecker | None = None
+        if rough_hessian is None and Kronecker.suits(loss, free):
+            self.guide = Kronecker(loss, free)
+        self.due = rough_hessian is None and self.guide is None
         self.inverse: Inverse | None = None
         self.inverted_at = 0.0
 
@@ -78,7 +86,9 @@ class SmoothSteps(Steps):
         return self.loss.evaluate(beta, self.support if self.due else None)
 
     def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats:
-        inverse = self._inverse(beta, now, penalty)
+        if self.due:
+            self.guide = None
+        inverse = None if self.guide else self._inverse(beta, now, penalty)
         direction, recursion = (now.gradient + penalty.slope(beta)) * self.free, []
         for move, change in reversed(self.history):
             change = (change + penalty.slope(move)) * self.free
@@ -87,7 +97,10 @@ class SmoothSteps(Steps):
             share = weight * np.vecdot(move, direction)[:, None]
             direction -= share * change
             recursion.append((move, change, weight, share))
-        direction[:, self.support] = inverse.times(direction[:, self.support])
+        if self.guide:
+            direction[:] = self.guide.times(direction, beta, penalty)
+        elif inverse:
+            direction[:, self.support] = inverse.times(direction[:, self.support])
         for move, change, weight, share in reversed(recursion):
             direction += move * (share - weight * np.vecdot(change, direction)[:, None])
         return -direction
@@ -110,7 +123,7 @@ class SmoothSteps(Steps):
     def learn(self, move: Floats, change: Floats) -> None:
         # Near the optimum a change of gradient is mostly rounding, and teaches nothing.
         exact = self.loss.likelihood.quadratic and len(move) == 1
-        if not exact and np.abs(move).max() > UNMOVED:
+        if not exact and np.abs(move).max() > 1e-11:
             self.history.append((move, change))
 
 
