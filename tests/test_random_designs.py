@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from hypothesis import HealthCheck, event, given, seed, settings
+from hypothesis import HealthCheck, event, example, given, seed, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 from scipy.optimize import linprog, lsq_linear, nnls
@@ -303,6 +303,10 @@ def check(case):
     suppress_health_check=list(HealthCheck),
 )
 @given(CASES)
+# Tied targets under a huge ridge, and a faint lasso on dependent columns.
+@example(Case("laplace", "gaussian", {"lambda_": 1e6}, 8, 2, 1, 0, 0, 1, 1, False, 3562142647))
+@example(Case("laplace", "laplace", {"lambda_": 1e-6}, 15, 12, 2, 0, 1, 0, 0, True, 343431464))
+@example(Case("laplace", "laplace", {"lambda_": 1e-6}, 8, 1, 3, 0, 0, 0, 1, True, 0))
 def test_a_fit_is_optimal_or_its_refusal_is_due(case):
     outcome = check(case)
     event(outcome)

@@ -60,9 +60,9 @@ class Bernoulli(Logistic):
     class_count = 2
     derivation = Derivation(
         density="p^y (1 - p)^(1 - y), with p = 1 / (1 + exp(-eta))",
-        log_likelihood="sum y log p + (1 - y) log(1 - p)",
+        log_likelihood="sum[y log p + (1 - y) log(1 - p)]",
         constant="0",
-        loss="-sum y log p + (1 - y) log(1 - p)",
+        loss="-sum[y log p + (1 - y) log(1 - p)]",
     )
 
     def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:

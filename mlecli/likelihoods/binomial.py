@@ -20,9 +20,9 @@ class Binomial(Logistic):
     may_saturate = True
     derivation = Derivation(
         density="C(m, y) p^y (1 - p)^(m - y), with p = 1 / (1 + exp(-eta))",
-        log_likelihood="sum log C(m, y) + y log p + (m - y) log(1 - p)",
+        log_likelihood="sum[log C(m, y) + y log p + (m - y) log(1 - p)]",
         constant="sum log C(m, y)",
-        loss="-sum y log p + (m - y) log(1 - p)",
+        loss="-sum[y log p + (m - y) log(1 - p)]",
     )
 
     def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:

@@ -19,9 +19,9 @@ class Poisson(Separable):
     may_saturate = True
     derivation = Derivation(
         density="rate^y exp(-rate) / y!, with rate = exp(eta)",
-        log_likelihood="sum y eta - exp(eta) - log y!",
+        log_likelihood="sum[y eta - exp(eta) - log y!]",
         constant="-sum log y!",
-        loss="sum exp(eta) - y eta",
+        loss="sum[exp(eta) - y eta]",
     )
 
     def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:

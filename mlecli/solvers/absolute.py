@@ -168,19 +168,24 @@ class AbsolutePath:
 
 
 def minimise(problem: Problem, strength: float) -> Solution:
-    """A lasso so weak that the fit meets every row is lost in the rounding of the loss.
-    A stronger one that still meets every row has the same optimum, and its bound scales down.
+    """A very weak lasso is lost in the rounding of the loss. A stronger one that leaves the loss at
+    its least has the same optimum, and a bound too: the least objective is concave in lambda.
     """
     penalty, n, iterations = problem.penalty.times(strength), problem.rows.shape.weight, 0
-    boosts = [strong / strength for strong in (1e-3, 1e-1) if penalty.sparse and strong > strength]
+    stronger = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1) if penalty.sparse else ()
+    boosts = [strong / strength for strong in stronger if strong > strength]
+    least_loss = 0.0
     for boost in [1.0, *boosts]:
+        if [boost] == boosts[:1]:
+            stage, gap = AbsolutePath(problem, 1e-12).solve(penalty.times(0), problem.free, True)
+            least_loss = max(float(stage.training[0]) - gap, 0.0)
         path = AbsolutePath(problem, 1e-12)
         stage, gap = path.solve(penalty.times(boost), problem.free, polish=True)
         beta, loss = stage.beta[0], float(stage.training[0])
         iterations += path.iterations
         if problem.width == 1 and penalty.flat.all():
             beta = _midway(problem, beta)
-        gap = max(gap, 0.0) / boost + loss * (1 - 1 / boost)
+        gap = max(gap / boost + (loss - least_loss) * (1 - 1 / boost), 0.0)
         floor = 1e-6 * (np.sqrt(problem.target_size * n) + n * np.abs(beta).sum()) + 1e-300
         optimality = float(gap / (loss + penalty.value(beta) + floor))
         if optimality <= TOLERANCE or not problem.target_size:

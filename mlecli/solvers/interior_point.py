@@ -73,6 +73,10 @@ class System:
         product[:, self.lasso] += self.lasso_weights * lasso
         return product
 
+    def imbalance(self, beta: Floats, dual: Floats) -> Floats:
+        """What the dual's constraint is off by."""
+        return 2 * self.l2 * beta - self.transposed_times(dual)
+
     def grams(self, weights: Floats) -> Floats:
         data, lumped, lasso = self.parts(weights)
         grams = self.x.grams(data * np.square(self.weight))
@@ -113,7 +117,7 @@ def minimise(system: System, beta: Floats, tolerance: float, warm: bool) -> Poin
     steady = beta
     for iteration in range(MOST_ITERATIONS):
         gap = (np.vecdot(above, up) + np.vecdot(below, down)) / residual.shape[1]
-        imbalance = 2 * system.l2 * beta - system.transposed_times((down - up) / 2)
+        imbalance = system.imbalance(beta, (down - up) / 2)
         if iteration % 4 == 3 or iteration == 0:
             typical = _typical(system, above - below, least)
         unbalanced = np.abs(np.vecdot(imbalance, beta)) / residual.shape[1]
@@ -187,44 +191,8 @@ def _reach(rates: Floats) -> Floats:
     return np.asarray(0.9995 / np.maximum(-rates.min(axis=1, keepdims=True), 0.9995))
 
 
-def polished(system: System, point: Point) -> tuple[Floats, float]:
-    """Move one fit exactly onto the rows that it touches. Returns it with its duality gap.
-
-    The iterations leave both sides a little off, since their equations grow ill-conditioned. The
-    touching rows alone, each scaled to weight 1, give well-conditioned ones.
-    """
-    weights = point.touching / np.square(system.sizes)
-    inverse = np.linalg.pinv(system.grams(weights)[0], 1e-13, hermitian=True)
-    rough = zeroed(system, point)
-    moving = np.ones_like(rough)
-    moving[:, system.lasso] = rough[:, system.lasso] != 0
-    signs = np.where(point.touching, point.dual, np.sign(system.targets - system.times(rough)))
-    found = []
-    for beta in [point.steady * moving + 0.0] * (not system.l2.any()) + [rough]:
-        dual = signs
-        for _ in range(2):
-            pull = system.transposed_times(weights * (system.targets - system.times(beta)))
-            beta = beta + pull @ inverse * moving
-            imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
-            dual = dual + weights * system.times(imbalance @ inverse)
-        found.append(beta)
-    duals = np.clip(dual, -1, 1), point.dual
-    gaps = [(fit, min(_gap(system, fit, u) for u in duals)) for fit in (*found, rough)]
-    allowed = min(gap for _, gap in gaps) + 1e-14 * float(np.abs(system.targets).sum())
-    return next(((fit, gap) for fit, gap in gaps if gap <= allowed), gaps[-1])
-
-
 def zeroed(system: System, point: Point) -> Floats:
     """The coefficients, with exact zeros where the fit touches an L1 penalty's row."""
     beta = point.beta.copy()
     beta[:, system.lasso] *= ~point.touching[:, point.touching.shape[1] - len(system.lasso) :]
     return beta + 0.0
-
-
-def _gap(system: System, beta: Floats, dual: Floats) -> float:
-    """How far above the minimum one fit's objective can be."""
-    residual = system.targets - system.times(beta)
-    imbalance = 2 * system.l2 * beta - system.transposed_times(dual)
-    ridged = np.square(imbalance) / (4 * system.l2 + 1e-200)
-    unbalanced = np.minimum(ridged, np.abs(imbalance) * np.abs(beta).max())
-    return float((np.abs(residual) - dual * residual).sum() + unbalanced.sum())

@@ -7,6 +7,7 @@ import numpy as np
 from mlecli.arrays import Floats, Mask
 from mlecli.solvers import interior_point
 from mlecli.solvers.interior_point import System
+from mlecli.solvers.polish import polished
 
 FEW_COLUMNS = 60
 """Up to this many are all taken at once."""
@@ -44,7 +45,7 @@ def minimise(
         working |= wanted
     gap = 0.0
     if polish and len(columns):
-        beta[:, columns], gap = interior_point.polished(system, point)
+        beta[:, columns], gap = polished(system, point)
     return Found(beta, gradient, iterations, gap)
 
 
