@@ -206,3 +206,19 @@ def test_auc_counts_a_tie_as_a_half():
     model = fit(frame, "bernoulli", features="g")
     expected = metrics.roc_auc_score(frame.y, model.predict(frame)["p[yes]"])
     close(model.score(frame).metrics["auc"], expected)
+
+
+def test_a_rare_level_leaves_the_other_laplace_errors_alone():
+    frame = simulate("laplace", 3001)
+    rare = frame.head(2).assign(g="z", y=[5.0, -5.0])
+    before, after = (fit(f, "laplace").coefficients for f in (frame, pd.concat([frame, rare])))
+    close(after.std_error[:-1], before.std_error, 0.02)
+    assert 0.5 < after.std_error.iloc[-1] < 1.5  # Two rows of Laplace noise: about 1 / sqrt(2).
+
+
+def test_what_all_classes_share_has_just_its_prior_variance():
+    frame = simulate("categorical").assign(b=lambda f: f.b + 300)
+    model = fit(frame, "categorical", "gaussian", lambda_=1e-8, intercept=False, features="a,b")
+    table = model.coefficients.groupby("term")
+    assert table.estimate.sum().abs().max() < 1e-10
+    close(table.std_error.mean(), (2 * 1e-8 * 3 * frame[["a", "b"]].var(ddof=0)) ** -0.5, 1e-4)

@@ -21,7 +21,6 @@ PEERS = {
     "y ~ g:h": None,
     "y ~ g + g:h": None,
     "y ~ g/a": None,
-    "y ~ g + a %in% g": "y ~ g/a",
     "y ~ a*g*h": None,
     "y ~ 0 + g + h": None,
     "y ~ a:g + h - 1": None,
@@ -125,3 +124,8 @@ def test_a_new_row_outside_a_transforms_range_is_left_empty():
     model = mlecli.fit(FRAME, formula="y ~ log(b)")
     with pytest.warns(UserWarning, match="1 "):
         assert list(model.predict(NEW[:2].assign(b=[-1, 1])).prediction.isna()) == [True, False]
+
+
+def test_nesting_by_in_is_refused_since_formulaic_reads_it_unlike_r():
+    with pytest.raises(mlecli.BadInput, match="write a:b"):
+        mlecli.fit(FRAME, formula="y ~ a %in% g")

@@ -54,3 +54,17 @@ def test_a_bad_cell_is_described_and_does_not_stop_it(tmp_path):
     frame.loc[7, "b"] = "oops"
     inspection = mlecli.inspect(written(frame, tmp_path / "data.csv"))
     assert "oops" in inspection.table.problem[1] and "line 9" in notes(inspection)
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [{}, {"features": "a,day"}, {"drop": "y,g"}, {"target": "day"}, {"cluster": "day"}],
+    ids=str,
+)
+def test_dates_are_read_wherever_they_have_a_part(roles):
+    frame = simulate("gaussian").assign(blank=np.nan)
+    days = 19_000 + np.arange(len(frame)) % 37
+    frame.insert(4, "day", days)
+    spelt = frame.assign(day=days.astype("datetime64[D]").astype(str))
+    plain = mlecli.fit(frame, **(roles or {"drop": "day"}))
+    assert mlecli.fit(spelt, **roles).loss == pytest.approx(plain.loss)

@@ -124,3 +124,15 @@ def test_an_exempt_column_can_diverge_under_a_prior(prior, strength):
 )
 def test_a_target_that_never_varies_has_no_estimate(noise, y, prior):
     assert "'y'" in refusal(NoEstimate, fit, simulate(noise).assign(y=y), noise, prior)
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_many_ordered_classes_with_rare_levels_reach_their_limit(seed):
+    rng, n = np.random.default_rng(seed), 2000
+    share = np.arange(1, 16) ** -2.5
+    a, level = rng.normal(size=n), rng.choice(15, n, p=share / share.sum())
+    grade = 8 * a + rng.normal(size=15)[level] + rng.logistic(size=n)
+    frame = pd.DataFrame({"a": a, "x": rng.lognormal(size=n), "g": [f"l{k}" for k in level]})
+    frame["y"] = np.clip(np.rint(grade + 8), 0, 15)
+    model, faint = fit(frame, "categorical"), fit(frame, "categorical", "gaussian", lambda_=1e-8)
+    assert diverging(model) and 0 < faint.loss - model.loss < 0.01

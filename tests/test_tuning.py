@@ -212,3 +212,13 @@ def test_tuning_by_evidence_finds_its_maximum(noise, columns, more):
     for factor in (0.01, 0.95, 1.05, 100):
         other = fit(frame, noise, "gaussian", lambda_=model.prior.strength * factor, **more)
         assert other.prior.log_evidence < model.prior.log_evidence
+
+
+@pytest.mark.parametrize(("noise", "sd"), [("poisson", 0), ("gaussian", 1e-5), ("gaussian", 0.05)])
+def test_the_evidence_is_followed_to_a_very_weak_prior(noise, sd):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 3))
+    eta = x @ [0.5, -0.5, 0.5]
+    y = rng.poisson(np.exp(20 + eta)) if noise == "poisson" else eta + rng.normal(0, sd, 500)
+    model = fit(pd.DataFrame(x).add_prefix("x").assign(y=y), noise, "gaussian", tune="evidence")
+    assert model.to_dict()["prior"]["scale"] == pytest.approx(0.5, rel=0.1)

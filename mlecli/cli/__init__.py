@@ -68,6 +68,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
+    for further in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(further, lambda *_: None)  # A second signal must not cut the tidying short.
     raise _Stopped(number)
 
 

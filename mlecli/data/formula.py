@@ -84,6 +84,8 @@ def _expand(formula: str, spare: Sequence[str]) -> tuple[Terms, Terms]:
     text = "".join(piece if piece.startswith("`") else piece.replace("^", "**") for piece in pieces)
     if "~" not in text:
         raise _refusal("it has no ~ between the target and the features")
+    if any("%in%" in piece for piece in pieces[::2]):  # formulaic's differs from R's.
+        raise _refusal("write a:b in place of a %in% b")
     if len(text) > LONGEST or re.search(r"(?:[^*~+]+\*(?!\*)){13}", text[:2_000]):
         raise _refusal("it is too long")
     placeholders = {_Written(name, is_name=True): f"v{n}" for n, name in enumerate(spare)}
@@ -110,9 +112,7 @@ def _disguised(text: str, placeholders: dict[_Written, str]) -> Iterator[str]:
 
     for token in sanitize_tokens(tokenize(text)):
         kind = token.kind and token.kind.name
-        if kind == "OPERATOR" and token.token == "in":
-            yield "%in%"
-        elif kind not in ("NAME", "PYTHON") and BARE.fullmatch(token.token):
+        if kind not in ("NAME", "PYTHON") and BARE.fullmatch(token.token):
             yield token.token
         else:
             written = _Written(token.token, is_name=kind == "NAME")

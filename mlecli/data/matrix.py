@@ -95,6 +95,16 @@ class Matrix:
             product[:, columns] = group_sums(codes, flat, len(columns))
         return product[:, :-1].reshape(*values.shape[:-1], self.width)
 
+    def quadratic(self, symmetric: Floats) -> Floats:
+        """x' S x, for each row x."""
+        padded = np.pad(symmetric, (0, 1)) if self.levels else symmetric
+        pulled = padded[np.ix_(self.at, self.at)] @ self.dense
+        places = [columns[codes] for codes, columns in zip(self.codes, self.levels, strict=True)]
+        for place in places:
+            pulled += 2 * padded[self.at].take(place, axis=1)
+        among_levels = sum(padded[one, other] for one in places for other in places)
+        return np.asarray(np.einsum("jr,jr->r", pulled, self.dense) + among_levels)
+
     def grams(self, weights: Floats) -> Floats:
         """X' diag(w) X, for each w in (sets, rows), as (sets, width, width)."""
         among_dense = _dense_grams(self.dense, weights)

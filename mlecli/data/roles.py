@@ -27,16 +27,39 @@ def named(given: Names, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def read_table(source: Source, options: Options) -> Table:
-    return read(source, options.reading, partial(_forced_kinds, options.columns))
+def read_table(source: Source, options: Options, every_column: bool = False) -> Table:
+    unused = None if every_column else partial(_unused, options.columns)
+    return read(source, options.reading, partial(_forced_kinds, options.columns), unused)
+
+
+def _unused(options: ColumnOptions, kinds: Mapping[str, Kind]) -> set[str]:
+    """The columns that `assign` is sure to give no part, whatever the later rows hold."""
+    if options.formula is not None:
+        return set()
+    names, dropped = list(kinds), set(named(options.drop, list(kinds)))
+    given = set(_given_roles(options, names).values())
+    spare = [name for name in names if name not in given and name not in dropped]
+    if options.features is None:
+        used = {name for name in spare if kinds[name] is not Kind.DATE}
+    else:
+        used = set(named(options.features, names))
+    if options.target is None:
+        filled = [place for place, name in enumerate(spare) if kinds[name] is not Kind.EMPTY]
+        used.update(spare[max(filled, default=0) :])
+    return set(names) - used - given
+
+
+def _given_roles(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
+    return {
+        role: names[find(name, names)]
+        for role in ("target", "weights", "trials", "offset", "cluster")
+        if (name := getattr(options, role)) is not None
+    }
 
 
 def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
     """Called with the header alone, so a misspelt column is refused before the file is read."""
-    for role in (options.target, options.weights, options.trials, options.offset):
-        if role is not None:
-            find(role, names)
-    named(options.features or (), names), named(options.drop, names)
+    _given_roles(options, names), named(options.features or (), names), named(options.drop, names)
     labels = named(options.categorical, names)
     if options.cluster is not None:
         labels.append(names[find(options.cluster, names)])
@@ -50,11 +73,7 @@ def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kin
 def assign(table: Table, options: ColumnOptions) -> Roles:
     columns = {column.name: column for column in table.columns}
     names = list(columns)
-    given = {
-        role: names[find(name, names)]
-        for role in ("target", "weights", "trials", "offset", "cluster")
-        if (name := getattr(options, role)) is not None
-    }
+    given = _given_roles(options, names)
     taken = {*given.values(), *named(options.drop, names)}
     spare = [column for column in table.columns if column.name not in taken]
     grouped = bool(given.keys() & {"weights", "trials", "offset"})

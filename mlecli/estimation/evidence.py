@@ -45,6 +45,10 @@ class Evidence:
             + self._log_volume()
         )
 
+    def _factor(self, excess: float) -> float:
+        likelihood, n = self.design.likelihood, self.design.totals.n
+        return likelihood.factor(self.sigma or likelihood.estimated_scale(excess, n))
+
     def _log_volume(self) -> float:
         """Of a unit cube of the fitted flat coefficients, in the data's units."""
         problem = self.problem
@@ -61,6 +65,7 @@ class Evidence:
 
         problem = self.problem
         path, support = NewtonPath(problem, 1e-13), np.flatnonzero(problem.free)
+        tall, quadratic = problem.rows.shape.rows > len(support), path.loss.likelihood.quadratic
 
         def depth(log_strength: float) -> float:
             stage = path.at(strength := math.exp(log_strength))
@@ -69,14 +74,22 @@ class Evidence:
             return -min(self.at(strength, stage.beta[0], float(stage.training[0]), inverse), 1e300)
 
         top, bottom = strength_range(problem, path.origin)
-        grid, depths = np.arange(math.log(top * 10), math.log(bottom * 1e-4), -1.5), []
+        # Large counts or slight noise call for a far weaker prior than prediction ever does.
+        bottom *= 1e-16 if tall else 1e-4
+        grid, depths = np.arange(math.log(top * 10), math.log(bottom), -1.5), []
         for point in grid:
             depths.append(depth(point))
             progress.advance("evidence", len(depths), len(grid))
-            if len(depths) > 3 and min(depths) + 10 < depths[-2] < depths[-1]:
+            excess = float(path.now.loss[0])
+            if tall and not self.sigma and quadratic and excess < 1e-14 * problem.target_size:
+                return math.exp(point), path.beta[0], -1
+            # While the prior still holds the fit back, a higher peak can lie beyond a deep valley.
+            held_back = math.exp(point) * problem.penalty.value(path.beta[0])
+            falling = len(depths) > 3 and min(depths) + 10 < depths[-2] < depths[-1]
+            if falling and held_back < self._factor(excess):
                 break
         place = int(np.argmin(depths))
-        end = 1 if place == 0 else -1 if place == len(grid) - 1 else 0
+        end = 1 if place == 0 else -1 if place == len(depths) - 1 else 0
         chosen = float(grid[place])
         if not end:
             bounds = chosen - 1.5, chosen + 1.5

@@ -43,7 +43,10 @@ class Categorical(Separable):
         p = self.mean(eta)
         first, second = pairs
         curvature = (-p).take(second, axis=-2)
-        curvature[..., first == second, :] += 1
+        # Near p = 1, the rounding of 1 - p would leave the matrix indefinite.
+        likely = p > 0.75
+        others = np.where(likely, (p * ~likely).sum(axis=-2, keepdims=True), 1 - p)
+        curvature[..., first == second, :] = others[..., first[first == second], :]
         starts = np.flatnonzero(np.diff(first, prepend=-1))
         for start, end in pairwise([*starts, len(first)]):
             curvature[..., start:end, :] *= p[..., first[start], None, :]

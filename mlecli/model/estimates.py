@@ -31,11 +31,14 @@ class Estimates:
         """Under a prior no class is the reference: what the prior leaves alone sums to 0."""
         return self.design.likelihood.outputs > 1 and self.posed.has_prior
 
+    @cached_property
+    def _centred(self) -> Mask:
+        """The columns whose weights sum to 0 over the classes. A ridge's do so by themselves."""
+        return (~self.posed.penalised | (not self.found.problem.penalty.sparse)) & self._all_classes
+
     def _reported(self, beta: Floats) -> Floats:
         beta = self.design.scaling.in_data_units(beta)
-        if self._all_classes:
-            flat = ~self.posed.penalised
-            beta[..., flat] -= beta[..., flat].mean(axis=-2, keepdims=True)
+        beta[..., self._centred] -= beta[..., self._centred].mean(axis=-2, keepdims=True)
         return beta
 
     @cached_property
@@ -60,22 +63,24 @@ class Estimates:
         for slab in self.root_slabs():
             slab = self._reported(slab)
             variance += np.einsum("ikj,ikj->kj", slab, slab)
-        if self.found.problem.rotation is not None:
+        if self.posed.has_prior:
             variance += self._untouched_variance()
         return np.sqrt(variance)
 
     def _untouched_variance(self) -> Floats:
-        """A wide ridge was fitted in the span of the rows. Across it, the prior stands."""
+        """The prior stands across the span of the rows, and for what all classes share."""
         problem, scaling, covariance = self.found.problem, self.design.scaling, self.covariance
-        assert problem.rotation is not None and covariance is not None
-        precision = problem.shaped(problem.penalty.l2)[-1]
-        spanned = scaling.in_data_units(problem.rotation[precision > 0]) / np.sqrt(precision.max())
+        assert covariance is not None
         prior = self.posed.penalised / np.square(self.posed.units * scaling.scale + 1e-150)
-        prior[0] += prior @ np.square(scaling.shift)
-        across = np.maximum(prior - np.square(spanned).sum(axis=0), 0)
-        if self._all_classes:
-            across[~self.posed.penalised] *= 1 - 1 / len(self.values)
-        return np.asarray(across * covariance.factor**2 / (2 * self.found.strength))
+        shared = self._all_classes / len(self.values)
+        untouched = shared * prior
+        if problem.rotation is not None:
+            precision = problem.shaped(problem.penalty.l2)[-1]
+            spanned = scaling.in_data_units(problem.rotation[precision > 0])
+            prior[0] += prior @ np.square(scaling.shift)
+            across = prior - np.square(spanned).sum(axis=0) / precision.max()
+            untouched += (1 - shared) * np.maximum(across, 0)
+        return np.asarray(untouched * covariance.factor**2 / (2 * self.found.strength))
 
     @cached_property
     def directions(self) -> dict[int, int | None]:

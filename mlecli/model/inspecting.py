@@ -44,7 +44,7 @@ class Inspected:
 
 
 def inspect(source: Source, options: Options) -> Inspected:
-    table = roles.read_table(source, options)
+    table = roles.read_table(source, options, every_column=True)
     assigned = roles.assign(table, options.columns)
     recipe = assigned.recipe
     parts = dict.fromkeys(assigned.left_out, "left out") | dict.fromkeys(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mlecli.reading.inputs import Source, is_frame
 from mlecli.reading.labels import clean_label, find, number_label, sort_labels
 from mlecli.reading.options import ReadOptions
-from mlecli.reading.scan import Kinds, Scan
+from mlecli.reading.scan import Kinds, Scan, Unused
 from mlecli.reading.store import DiskChunks, keep
 from mlecli.reading.table import Chunk, Column, Kind, Table
 from mlecli.reading.totals import checked_columns
@@ -27,10 +27,15 @@ __all__ = [
 ]
 
 
-def read(source: Source, options: ReadOptions | None = None, kinds: Kinds | None = None) -> Table:
-    """All the rows of `source`. `kinds` is given the names, and returns the kinds to force."""
+def read(
+    source: Source,
+    options: ReadOptions | None = None,
+    kinds: Kinds | None = None,
+    unused: Unused | None = None,
+) -> Table:
+    """All the rows of `source`. `Scan` explains `kinds` and `unused`."""
     options = options or ReadOptions()
-    scan = Scan(source, options, kinds)
+    scan = Scan(source, options, kinds, unused)
     chunks = keep(scan, None if is_frame(source) else options.budget)
     spilled = isinstance(chunks, DiskChunks)
     table = Table(scan.columns, chunks, scan.rows, scan.locate, scan.notes, options.budget, spilled)

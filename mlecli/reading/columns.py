@@ -27,6 +27,8 @@ class ColumnReader:
     spelling: Spelling
     forced: bool
     unnamed: bool
+    used: bool
+    """If not, its dates are passed over, and so are its labels once they are many."""
     number_slot: int | None
     code_slot: int | None
     missing: frozenset[str]
@@ -42,7 +44,9 @@ class ColumnReader:
 
     @property
     def wanted(self) -> bool:
-        skipped = self.forced and self.kind is Kind.EMPTY
+        skipped = (
+            self.forced if self.kind is Kind.EMPTY else self.kind is Kind.DATE and not self.used
+        )
         return not skipped and not (self.levels and self.levels.overflowed)
 
     def spell(self, spelling: Spelling) -> None:
@@ -50,7 +54,7 @@ class ColumnReader:
         self.spelling = spelling
         self.notes = self.notes or spelling.notes(self.name)
         if spelling.kind is Kind.TEXT and self.levels is None:
-            self.levels = Levels(self.name, self.missing, self.locate, self.forced)
+            self.levels = Levels(self.name, self.missing, self.locate, self.forced, self.used)
 
     def takes_plain(self, declared: Kind | None, decimal: str) -> bool:
         """Whether a source may convert this column itself, as its format or `decimal` says."""

@@ -15,6 +15,8 @@ from mlecli.reading.spelling import CODE, Spelling, mostly_numbers
 from mlecli.reading.table import Column, Kind
 
 MOST_LEVELS = 1_000_000
+IDENTIFIER_LEVELS = 100_000
+"""A column that starts with this many different labels is read no further, unless it is forced."""
 FEW_LEVELS = 10_000
 """A column with more is no model's feature, so its labels are not searched for slips."""
 USUAL_MISSING = missing_spellings(None)
@@ -24,10 +26,11 @@ RESPELT_NUMBER = re.compile(r"\n(?:[-+.,]|[0-9]+[.,]|[0-9]+[eE][-+])")
 
 class Levels:
     def __init__(
-        self, name: str, missing: Set[str], locate: Callable[[int], str], declared: bool
+        self, name: str, missing: Set[str], locate: Callable[[int], str], declared: bool, used: bool
     ) -> None:
         self.name, self.missing, self.locate, self.declared = name, missing, locate, declared
         self.labels: list[str] = []
+        self.most = MOST_LEVELS if used else 2 * FEW_LEVELS
         self.gaps = 0
         self.overflowed = False
         self._codes: dict[str | None, int] = {None: -1}
@@ -44,10 +47,14 @@ class Levels:
         self.labels.extend(filter(None, reversed(fresh)))
         self._watch(cells, labels, lookup, start)
         codes = counted = lookup[cells.codes]
-        if len(self.labels) > MOST_LEVELS:
-            last = int(np.argmax(codes == MOST_LEVELS))
+        if not self.declared and len(self._counts) <= IDENTIFIER_LEVELS < len(self.labels):
+            before = codes[: np.argmax(codes == IDENTIFIER_LEVELS)]
+            if self._counts.sum() + np.count_nonzero(before >= 0) == IDENTIFIER_LEVELS:
+                self.most = min(self.most, IDENTIFIER_LEVELS)
+        if len(self.labels) > self.most:
+            last = int(np.argmax(codes == self.most))
             codes[last:], counted = -1, codes[:last]
-            del self.labels[MOST_LEVELS:]
+            del self.labels[self.most :]
             self._codes, self.overflowed = {}, True
         counts = np.bincount(counted + 1, minlength=len(self.labels) + 1)
         self.gaps += int(counts[0])
@@ -101,7 +108,7 @@ class Levels:
         if not self.overflowed:
             return None
         return BadInput(
-            f"column {self.name!r} has more than {MOST_LEVELS:,} different labels.",
+            f"column {self.name!r} has more than {self.most:,} different labels.",
             f"Leave it out with --drop {self.name!r}, or group its labels.",
         )
 

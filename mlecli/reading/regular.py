@@ -72,7 +72,7 @@ class RegularParser:
 
     def _parse(self, piece: Piece) -> Batch | None:
         data = piece.data
-        if not data.isascii() and "\ufeff" in piece.text():
+        if b"\0" in data or (not data.isascii() and "\ufeff" in piece.text()):
             return None
         first = next(Piece(data[: after_lines(data, 1)], 0).rows(self.layout.sep), None)
         if first is None or len(first.cells) != self.fields:

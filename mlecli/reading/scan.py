@@ -1,7 +1,7 @@
 """One pass over a source, which yields its rows as typed chunks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from itertools import count
 from typing import TypeAlias
@@ -19,6 +19,7 @@ from mlecli.reading.spelling import Locale, Spelling, judge
 from mlecli.reading.table import Chunk, Column, Kind
 
 Kinds: TypeAlias = Callable[[Sequence[str]], Mapping[str, Kind]]
+Unused: TypeAlias = Callable[[Mapping[str, Kind]], Set[str]]
 
 NO_NAME = ("", "Unnamed: 0")
 """The second is what pandas calls row labels that it has saved and read back."""
@@ -28,11 +29,16 @@ class Scan:
     """The rows of `source`, once. Making it reads the head and settles the columns.
 
     `kinds` is given the names and returns the kinds to force. A column forced to `Kind.EMPTY` is
-    passed over, which saves the time and memory that its labels would take.
+    passed over, which saves the time and memory that its labels would take. `unused` is given the
+    kinds, and returns the columns that need be read only for what they say of the whole table.
     """
 
     def __init__(
-        self, source: Source, options: ReadOptions | None = None, kinds: Kinds | None = None
+        self,
+        source: Source,
+        options: ReadOptions | None = None,
+        kinds: Kinds | None = None,
+        unused: Unused | None = None,
     ) -> None:
         self._options = options or ReadOptions()
         self._missing = missing_spellings(self._options.na)
@@ -48,7 +54,8 @@ class Scan:
         forced = kinds(self.names) if kinds else {}
         self._forced = {name: forced[name] for name in self.names if name in forced}
         spellings, self._locale = self._judge(part, self.names, self._forced)
-        self._make_readers(part, spellings)
+        judged = {name: found.kind for name, found in zip(self.names, spellings, strict=True)}
+        self._make_readers(part, spellings, unused(judged) if unused else set())
 
     @property
     def columns(self) -> Sequence[Column]:
@@ -84,7 +91,7 @@ class Scan:
         locale = Locale(part.sep, proved, self._options.decimal)
         return list(map(locale.complete, spellings)), locale
 
-    def _make_readers(self, part: Part, spellings: Sequence[Spelling]) -> None:
+    def _make_readers(self, part: Part, spellings: Sequence[Spelling], unused: Set[str]) -> None:
         numbers, codes = count(), count()
         self._readers = []
         for j, (name, spelling) in enumerate(zip(self.names, spellings, strict=True)):
@@ -95,6 +102,7 @@ class Scan:
                 spelling,
                 forced or part.declared.get(j) is Kind.TEXT,
                 clean(part.header[j]) in NO_NAME,
+                name not in unused,
                 None if spelling.kind is Kind.TEXT else next(numbers),
                 next(codes) if spelling.kind is Kind.TEXT or undecided else None,
                 self._missing,

@@ -60,6 +60,8 @@ class AbsolutePath:
         self.beta = np.tile(problem.start, (len(problem.shares), 1))
         self.gradient = np.zeros_like(self.beta)
         self.visited: list[tuple[float, Floats]] = []
+        self.last: Stage | None = None
+        self.least: Floats | None = None
         self.iterations = 0
         self.ridge: Floats | float = 0.0
         shape = self.rows.shape
@@ -95,12 +97,20 @@ class AbsolutePath:
         return self.problem.target_size / self.rows.shape.weight + 1e-200
 
     def at(self, strength: float) -> Stage:
+        if self.screening and self.last is not None and strength < self.visited[-1][0]:
+            if self.least is None:
+                faint = self.problem.penalty.times(1e-9 * strength, self.ridge)
+                unheld = AbsolutePath(self.problem, self.tolerance / 100)
+                self.least = unheld.solve(faint, self.problem.free)[0].training
+            # A fit whose loss is already at its least is the fit at every weaker lambda too.
+            if (self.last.training <= self.least * (1 + self.tolerance / 10)).all():
+                return self.last
         if self.screening and len(self.visited) == 2:
             (far, older), (near, newer) = self.visited
             ahead = np.clip((strength - near) / (near - far + 1e-300), 0, 1)
             self.beta = (newer + ahead * (newer - older)) * (newer != 0)
         stage, _ = self.solve(self.problem.penalty.times(strength, self.ridge), self.problem.free)
-        self.visited = [*self.visited[-1:], (strength, stage.beta)]
+        self.visited, self.last = [*self.visited[-1:], (strength, stage.beta)], stage
         return stage
 
     def solve(self, penalty: Penalty, free: Mask, polish: bool = False) -> tuple[Stage, float]:

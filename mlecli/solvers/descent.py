@@ -56,10 +56,10 @@ def _promise(penalty: Penalty, beta: Floats, now: Evaluation, step: Floats) -> F
 def _line_search(steps: Steps, penalty: Penalty, point: Iterate) -> tuple[Floats, Evaluation]:
     if not point.step.any():
         return point.beta, point.evaluation
+    if not steps.loss.likelihood.quadratic:
+        point = _within_reach(steps, penalty, point)
     size, reach = np.abs(point.step).max(axis=1), np.abs(point.beta).max(axis=1)
     length = np.ones(len(size))
-    if not steps.loss.likelihood.quadratic:
-        length = np.minimum(1, (3 + reach) / (size + 1e-300))
     for _ in range(60):
         beta = point.beta + length[:, None] * point.step
         after = steps.evaluate(beta)
@@ -71,6 +71,30 @@ def _line_search(steps: Steps, penalty: Penalty, point: Iterate) -> tuple[Floats
             break
         length = np.where(fine, length, length / 3)
     return beta, after
+
+
+def _within_reach(steps: Steps, penalty: Penalty, point: Iterate) -> Iterate:
+    """Where a row is fitted far on its wrong side there is no curvature, and the step is wild.
+
+    Shortening it stops every other coefficient too, so a damped step is taken if it promises more.
+    """
+    radius = 3 + np.abs(point.beta).max(axis=1, keepdims=True)
+
+    def shortened(step: Floats) -> Floats:
+        return np.asarray(step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / radius, 1))
+
+    if (np.abs(point.step) <= radius).all():
+        return point
+    step = shortened(point.step)
+    promise = _promise(penalty, point.beta, point.evaluation, step)
+    if (wild := np.abs(point.step) > 5 * radius).any():
+        gradient = point.evaluation.gradient + penalty.slope(point.beta)
+        damping = float(np.abs(gradient / radius)[wild].max())
+        other = shortened(steps.damped(gradient, penalty, damping))
+        better = _promise(penalty, point.beta, point.evaluation, other)
+        step = np.where((better > promise)[:, None], other, step)
+        promise = np.maximum(promise, better)
+    return replace(point, step=step, promise=promise)
 
 
 def negligible_loss(problem: Problem) -> float:

@@ -41,6 +41,10 @@ class Steps(ABC):
     def evaluate(self, beta: Floats) -> Evaluation:
         return self.loss.evaluate(beta)
 
+    def damped(self, gradient: Floats, penalty: Penalty, damping: float) -> Floats:
+        """Another step, with `damping` added to the curvature; or none, as zeros."""
+        return np.zeros_like(gradient)
+
     def learn(self, move: Floats, change: Floats) -> None:
         """`move` changed the loss's gradient by `change`."""
         return
@@ -119,6 +123,15 @@ class SmoothSteps(Steps):
             self.inverse = invert(*penalty.added_to(self.hessian, self.support))
             self.inverted_at = strength
         return self.inverse
+
+    def damped(self, gradient: Floats, penalty: Penalty, damping: float) -> Floats:
+        step = np.zeros_like(gradient)
+        if self.hessian is not None:
+            hessian, extra = penalty.added_to(self.hessian, self.support)
+            self.inverse = None  # Making it again costs less than holding two.
+            inverse = invert(hessian, extra + damping)
+            step[:, self.support] = -inverse.times(gradient[:, self.support])
+        return step
 
     def learn(self, move: Floats, change: Floats) -> None:
         # Near the optimum a change of gradient is mostly rounding, and teaches nothing.

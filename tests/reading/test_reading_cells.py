@@ -137,7 +137,8 @@ def test_a_forced_kind_holds_in_an_empty_column(column, kind):
 def test_an_identifier_is_tracked_only_so_far(column, monkeypatch):
     names = [f"id{i}" for i in range(90)]
     assert column(names)[0].all_different
-    monkeypatch.setattr(levels, "MOST_LEVELS", 50)
+    monkeypatch.setattr(levels, "IDENTIFIER_LEVELS", 50)
+    assert column(["id0", *names])[1] == ["id0", *names]
     x, found = column(names)
     assert (x.all_different, found) == (True, names[:50] + [None] * 40)
     assert "more than 50 different labels" in str(x.fault)
@@ -214,3 +215,13 @@ def test_labels_of_numbers():
     ]
     assert sort_labels(["10", "-1", "9.5"]) == ["-1", "9.5", "10"]
     assert sort_labels(["b", "10", "B", "9"]) == ["10", "9", "B", "b"]
+
+
+def test_too_many_labels_are_a_fault(column, monkeypatch):
+    monkeypatch.setattr(levels, "MOST_LEVELS", 50)
+    x, _ = column([f"id{i // 2}" for i in range(120)])
+    assert not x.all_different and "more than 50 different labels" in str(x.fault)
+
+
+def test_a_nul_does_not_end_a_number(column):
+    assert column(["1.5"] * 80 + ["1.5\x007"] + ["2.5"] * 40)[1][80] == 1.57
