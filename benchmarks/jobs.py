@@ -127,6 +127,7 @@ WIDE = [
     ),
     Job("40 classes, no prior", _CLASSES, ("sklearn",)),
     Job("40 classes, ridge", _CLASSES, ("sklearn",), prior="gaussian", strength=10.0),
+    Job("100 classes, no prior", Data("categorical", 20_000, 30, classes=100), ("sklearn",)),
     Job("predict", _BERNOULLI, ("polars predict",), command="predict"),
     Job("score", _BERNOULLI, ("polars score",), command="score"),
     Job("compare", Data("gaussian", 30_000, 20), command="compare"),

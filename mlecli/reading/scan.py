@@ -30,7 +30,7 @@ class Scan:
 
     `kinds` is given the names and returns the kinds to force. A column forced to `Kind.EMPTY` is
     passed over, which saves the time and memory that its labels would take. `unused` is given the
-    kinds, and returns the columns that need be read only for what they say of the whole table.
+    kinds seen, and returns the columns that need be read only for what they say of the whole table.
     """
 
     def __init__(
@@ -54,7 +54,10 @@ class Scan:
         forced = kinds(self.names) if kinds else {}
         self._forced = {name: forced[name] for name in self.names if name in forced}
         spellings, self._locale = self._judge(part, self.names, self._forced)
-        judged = {name: found.kind for name, found in zip(self.names, spellings, strict=True)}
+        judged = {
+            name: found.kind if cells else Kind.EMPTY
+            for name, found, cells in zip(self.names, spellings, part.sample, strict=True)
+        }
         self._make_readers(part, spellings, unused(judged) if unused else set())
 
     @property
