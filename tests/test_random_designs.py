@@ -307,6 +307,10 @@ def check(case):
 @example(Case("laplace", "gaussian", {"lambda_": 1e6}, 8, 2, 1, 0, 0, 1, 1, False, 3562142647))
 @example(Case("laplace", "laplace", {"lambda_": 1e-6}, 15, 12, 2, 0, 1, 0, 0, True, 343431464))
 @example(Case("laplace", "laplace", {"lambda_": 1e-6}, 8, 1, 3, 0, 0, 0, 1, True, 0))
+# As many columns as rows, with zeros among the counts, and with weights.
+@example(Case("poisson", "none", {}, 8, 5, 3, 20, 1, 0, 0, False, 0))
+@example(Case("binomial", "none", {}, 8, 12, 2, 20, 1, 0, 0, True, 951131961))
+@example(Case("uniform", "none", {}, 8, 12, 4, 1, 0, 0, 1, True, 113208859))
 def test_a_fit_is_optimal_or_its_refusal_is_due(case):
     outcome = check(case)
     event(outcome)

@@ -39,9 +39,12 @@ class Cone:
         aim = aim / (np.abs(aim).max() or 1.0)
         while True:
             rows = self.rows[self.working]
-            tight = {"primal_feasibility_tolerance": 1e-10}
-            found = linprog(-aim, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=tight)  # type: ignore[call-overload]
-            if found.status:
+            for tolerance in (1e-10, 1e-9, 1e-8):  # Rows that nearly cancel can defeat the first.
+                tight = {"primal_feasibility_tolerance": tolerance}
+                found = linprog(-aim, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=tight)  # type: ignore[call-overload]
+                if not found.status:
+                    break
+            else:
                 raise uncertified("the test for separation failed")
             margins = np.where(self.working, 0.0, self.rows @ found.x)
             if margins.min(initial=0.0) > -1e-10:

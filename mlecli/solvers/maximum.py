@@ -19,14 +19,14 @@ MOST_ROUNDS = 200
 
 def minimise(problem: Problem, strength: float) -> Solution:
     columns, beta = np.flatnonzero(problem.free), np.zeros_like(problem.start)
-    rounding = 1e-14 * np.sqrt(problem.target_size / problem.rows.shape.weight)
+    size = np.sqrt(problem.target_size / problem.rows.shape.weight)
     batch = 100 + 4 * len(columns)
     kept: Block | None = None
     bound = 0.0
     for rounds in range(MOST_ROUNDS):
         worst = _worst(beta, batch, problem.rows.gathered(partial(_worst, beta, batch)))
         loss = float(np.abs(_residual(beta, worst)).max())
-        gap = max(loss - bound, 0.0)
+        gap, rounding = max(loss - bound, 0.0), 1e-14 * size + 1e-15 * np.abs(beta).sum()
         complete = kept is not None and bool(np.isin(worst.index, kept.index).all())
         if gap <= (LOOSE_TOLERANCE if complete else TOLERANCE) * loss + rounding:
             optimality = gap / (loss + 1e8 * rounding + 1e-300)

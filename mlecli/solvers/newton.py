@@ -34,7 +34,7 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         steps = SmoothSteps(loss, problem.free, rough_hessian)
     del rough_hessian
     floor, quadratic = negligible_loss(problem), loss.likelihood.quadratic
-    best, stalls, renewed, certified = np.inf, 0, False, False
+    best, before, stalls, renewed, certified = np.inf, np.inf, 0, False, False
     for count, point in enumerate(iterates(steps, penalty, start[None])):
         promise, size = float(point.promise[0]), float(np.abs(point.step).max())
         optimality = float(np.sqrt(promise / (abs(point.objective[0]) + floor)))
@@ -53,8 +53,11 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         if certified := settled and (fresh or (renewed and stalls >= 6)):
             break
         renewed = settled
-        if stalls >= 8 and _is_singular(steps):
+        # Separation shows only near the limit, so a loss that still falls must go on falling.
+        falling = watch and before - point.objective[0] > 1e-5 * problem.lightest
+        if stalls >= 8 and not falling and _is_singular(steps):
             break
+        before = point.objective[0]
         # The certificate and the standard errors need the Hessian at the last point.
         last = settled or (expected <= TOLERANCE / 3 and steps.price() < 3)
         steps.due |= last and not quadratic
