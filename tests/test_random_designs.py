@@ -11,7 +11,7 @@ import pandas as pd
 from hypothesis import HealthCheck, event, example, given, seed, settings
 from hypothesis import strategies as st
 from scipy.linalg import null_space
-from scipy.optimize import linprog, lsq_linear, nnls
+from scipy.optimize import linprog, lsq_linear, minimize, nnls
 from scipy.special import expit, log_softmax, softmax
 
 import mlecli
@@ -197,7 +197,7 @@ def confirm_optimum(case, model, x, units, beta):
 
 
 def limit_of_the_loss(case, x):
-    """By Newton's method with a vanishing ridge, which needs no knowledge of the separation."""
+    """By a trust-region method, which needs no knowledge of the separation."""
     sets = len(set(case.y)) - 1 if case.noise == "categorical" else 1
     basis = np.linalg.qr(x)[0]
 
@@ -214,16 +214,12 @@ def limit_of_the_loss(case, x):
         eta = basis @ beta.reshape(sets, -1).T
         return (basis.T @ (case.weight[:, None] * slopes(case, eta))).T.ravel()
 
-    beta = np.zeros(sets * x.shape[1])
-    for _ in range(150):
-        hessian = np.array(
-            [gradient(beta + d) - gradient(beta - d) for d in 1e-4 * np.eye(len(beta))]
-        )
-        step = -np.linalg.solve(hessian / 2e-4 + 1e-9 * np.eye(len(beta)), gradient(beta))
-        if abs(step @ gradient(beta)) < 1e-10:
-            break
-        beta = min((beta + step * 0.3**k for k in range(25)), key=loss)
-    return loss(beta)
+    def hessian(beta):
+        rows = np.array([gradient(beta + d) - gradient(beta - d) for d in 1e-4 * np.eye(len(beta))])
+        return (rows + rows.T) / 4e-4
+
+    start, limits = np.zeros(sets * x.shape[1]), {"gtol": 1e-10, "max_trust_radius": 1e9}
+    return minimize(loss, start, (), "trust-exact", gradient, hessian, options=limits).fun
 
 
 def confirm_limit(case, model, x, status):
