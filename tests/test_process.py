@@ -48,6 +48,8 @@ def test_a_signal_leaves_a_message_and_no_files(tmp_path, number):
         process.stdin.write(b"x,y\n" + b"1.5,2.5\n3.5,1.5\n" * 100_000)
         process.stdin.flush()
         process.send_signal(number)
+        process.send_signal(number)  # A second must not cut the tidying short.
+        process.stdin.close()  # Python sees a signal between two reads only once they are over.
         assert process.wait(60) == -number
         assert process.stderr.read().decode() == f"error: Stopped by {number.name}.\n"
         assert process.stdout.read() == b""

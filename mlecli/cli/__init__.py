@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
@@ -14,6 +15,8 @@ from mlecli.errors import MlecliError
 
 class _Stopped(BaseException):
     """A signal, as an exception, so that a half-written file is removed on the way out."""
+
+    last = float("-inf")
 
 
 def main() -> NoReturn:
@@ -68,9 +71,10 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    for further in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(further, lambda *_: None)  # A second signal must not cut the tidying short.
-    raise _Stopped(number)
+    """A signal on the heels of another must not cut the tidying short."""
+    if time.monotonic() > _Stopped.last + 1:
+        _Stopped.last = time.monotonic()
+        raise _Stopped(number)
 
 
 def _complain(problem: str, remedy: str) -> None:
