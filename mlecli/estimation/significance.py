@@ -10,6 +10,7 @@ from mlecli.arrays import Floats
 from mlecli.data.design import Design
 from mlecli.estimation import optimum, posing
 from mlecli.estimation.optimum import Optimum
+from mlecli.estimation.tails import upper_tail
 from mlecli.estimation.uncertainty import Covariance
 from mlecli.solvers.linalg import invert
 
@@ -51,16 +52,12 @@ class Tester:
         return self._test(term, self.rank - rank, 2 * gain / factor, "likelihood ratio")
 
     def _test(self, term: str, df: int, statistic: float, method: str) -> Test:
-        from scipy.special import chdtrc, fdtrc
-
         freedom = self.covariance.freedom
         distribution = "chi2" if freedom is None else "F"
         if df <= 0 or not math.isfinite(statistic):
             return Test(term, max(df, 0), None, distribution, None, method)
-        if freedom is None:
-            return Test(term, df, statistic, distribution, float(chdtrc(df, statistic)), method)
-        p_value = float(fdtrc(df, freedom, statistic / df))
-        return Test(term, df, statistic / df, distribution, p_value, method)
+        shown = statistic if freedom is None else statistic / df
+        return Test(term, df, shown, distribution, upper_tail(statistic, df, freedom), method)
 
     def each_feature(self) -> tuple[Test, ...]:
         """Drop each feature as a whole, except those that an interaction holds, as R's drop1."""

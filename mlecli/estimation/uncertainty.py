@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from statistics import NormalDist
 
 import numpy as np
 
@@ -33,20 +32,6 @@ class Covariance:
     """Student's degrees of freedom, where the normal distribution does not serve."""
     density: float | None = None
     """Of the noise at 0, if that was estimated."""
-
-
-def critical_value(level: float, freedom: float | None) -> float:
-    if freedom is None:
-        return -NormalDist().inv_cdf((1 - level) / 2)
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(freedom, (1 - level) / 2))
-
-
-def p_values(scores: Floats, freedom: float | None) -> Floats:
-    from scipy.special import ndtr, stdtr
-
-    return np.asarray(2 * (ndtr(-abs(scores)) if freedom is None else stdtr(freedom, -abs(scores))))
 
 
 def check_request(design: Design, options: Options) -> None:

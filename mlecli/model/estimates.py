@@ -12,7 +12,8 @@ from mlecli.errors import listing
 from mlecli.estimation import divergence
 from mlecli.estimation.optimum import Optimum
 from mlecli.estimation.posing import Posed
-from mlecli.estimation.uncertainty import Covariance, critical_value, p_values
+from mlecli.estimation.tails import critical_value, p_values
+from mlecli.estimation.uncertainty import Covariance
 from mlecli.model.parts import Estimate
 
 SLAB_CELLS = 2_000_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, counted
-from mlecli.estimation.uncertainty import critical_value
+from mlecli.estimation.tails import critical_value
 from mlecli.likelihoods import Additive
 from mlecli.model.applying import Applied, Applier, columns_for, explain_gaps, kinds_for
 from mlecli.model.fitted import Fitted
