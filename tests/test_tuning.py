@@ -22,6 +22,7 @@ from support import (
 )
 
 from mlecli import NoEstimate
+from mlecli.data.matrix import Matrix
 
 LAWS = {"gaussian": stats.norm, "laplace": stats.laplace}
 SCALED = [pair for pair in PENALISED if pair[0] in LAWS]
@@ -222,3 +223,12 @@ def test_the_evidence_is_followed_to_a_very_weak_prior(noise, sd):
     y = rng.poisson(np.exp(20 + eta)) if noise == "poisson" else eta + rng.normal(0, sd, 500)
     model = fit(pd.DataFrame(x).add_prefix("x").assign(y=y), noise, "gaussian", tune="evidence")
     assert model.to_dict()["prior"]["scale"] == pytest.approx(0.5, rel=0.1)
+
+
+def test_a_wide_lasso_of_many_classes_makes_no_gram_matrix_of_all_its_columns(monkeypatch):
+    widths, grams = [], Matrix.grams
+    monkeypatch.setattr(Matrix, "grams", lambda x, w: widths.append(x.width) or grams(x, w))
+    x = np.random.default_rng(0).normal(size=(60, 900))
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x[:, :6].argmax(axis=1))
+    fit(frame, "categorical", "laplace", tune="cv", folds=3)
+    assert 0 < max(widths) < 450

@@ -19,9 +19,9 @@ LEAST_PRICE = 10
 class Kronecker:
     @staticmethod
     def suits(loss: SmoothLoss, free: Mask) -> bool:
-        """Every class but the first must fit the same columns."""
+        """Every class but the first must fit the same columns. A few would not repay the basis."""
         pattern, problem = loss.problem.shaped(free), loss.problem
-        alike = len(pattern) > 2 and (pattern[1:] == pattern[1]).all()
+        alike = len(pattern) > 4 and (pattern[1:] == pattern[1]).all()
         costly = loss.hessian_price(int(free.sum())) > LEAST_PRICE
         return bool(alike and costly and problem.penalty.mix is None)
 

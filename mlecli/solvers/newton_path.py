@@ -20,13 +20,14 @@ class NewtonPath:
         self.beta = np.tile(problem.start, (len(problem.shares), 1))
         self.now = self.loss.evaluate(self.beta)
         self.ridge: Floats | float = 0.0
-        self.steps: Steps = SmoothSteps(self.loss, problem.free)
         from_grams = isinstance(self.loss, GramLoss)
         if from_grams:
             self.tolerance = min(tolerance, 1e-10)
         small = problem.free.sum() <= 32 and (from_grams or problem.rows.shape.rows <= 2_000)
         if problem.penalty.sparse or (small and problem.folds and problem.penalty.mix is None):
-            self.steps = SparseSteps(self.loss, problem.free, min(tolerance, 1e-9))
+            self.steps: Steps = SparseSteps(self.loss, problem.free, min(tolerance, 1e-9))
+        else:
+            self.steps = SmoothSteps(self.loss, problem.free)
         self._origin: Origin | None = None
 
     @property
