@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from commands import OUR_PYTHON
-from suites import SUITES, Session
+from suites import SUITES, Runner
 
 DEFAULT = ["speed", "startup", "large"]
 OUR_VERSIONS = """
@@ -95,7 +95,7 @@ def main() -> int:
     with busy_core(options.busy):
         for name in options.suites or DEFAULT:
             suite, runs, timeout = SUITES[name]
-            session = Session(
+            runner = Runner(
                 seed=options.seed,
                 runs=options.runs or runs,
                 timeout=options.timeout or timeout,
@@ -104,9 +104,9 @@ def main() -> int:
                 with_r=bool(r_versions),
             )
             print(f"\n## {name.capitalize()}\n")
-            print(f"Wall time of the whole process, best of {session.runs}; highest peak memory.\n")
-            suite(session)
-            failures += session.failures
+            print(f"Wall time of the whole process, best of {runner.runs}; highest peak memory.\n")
+            suite(runner)
+            failures += runner.failures
     for failure in failures:
         print(f"\nFAILED {failure}", file=sys.stderr)
     return 1 if failures else 0

@@ -22,7 +22,7 @@ RATIO_NOTE = (
 
 
 @dataclass
-class Session:
+class Runner:
     seed: int
     runs: int
     timeout: float
@@ -93,15 +93,15 @@ def fastest(job: Job, ours: Timing, peers: dict[str, Timing]) -> tuple[str | Non
     return name, [name, peers[name].time, peers[name].memory, ratio(peers[name], ours)]
 
 
-def speed(session: Session) -> None:
+def speed(runner: Runner) -> None:
     header("Job, Shape, mlecli, Memory, Fastest peer, Time, Memory, Ratio, Peer's objective, Also")
     ratios = []
-    for job in session.selected(jobs.SPEED):
-        with session.attempt(job.name):
-            ours, peers = session.contest(job)
+    for job in runner.selected(jobs.SPEED):
+        with runner.attempt(job.name):
+            ours, peers = runner.contest(job)
             best, cells = fastest(job, ours, peers)
             also = [f"{n} {t.time} ({ratio(t, ours)})" for n, t in peers.items() if n != best]
-            verdict = session.verdict(job, ours, peers)
+            verdict = runner.verdict(job, ours, peers)
             row(job.name, job.data.shape, ours.time, ours.memory, *cells, verdict, "; ".join(also))
             if best and job in jobs.HEADLINE and not ours.timed_out:
                 ratios.append(peers[best].seconds / ours.seconds)
@@ -112,23 +112,23 @@ def speed(session: Session) -> None:
     print(RATIO_NOTE)
 
 
-def startup(session: Session) -> None:
+def startup(runner: Runner) -> None:
     header("Command, Time, Memory, Target")
-    if session.only.search("--help"):
-        with session.attempt("--help"):
-            timing = session.race({OURS: Command((commands.MLECLI, "--help"))})[OURS]
+    if runner.only.search("--help"):
+        with runner.attempt("--help"):
+            timing = runner.race({OURS: Command((commands.MLECLI, "--help"))})[OURS]
             row("`mlecli --help`", timing.time, timing.memory, "under 0.25 s")
-    for job in session.selected([jobs.SMALL]):
-        with session.attempt(job.name):
+    for job in runner.selected([jobs.SMALL]):
+        with runner.attempt(job.name):
             imports = Command((commands.OUR_PYTHON, "-c", IMPORTS))
-            entrants = {"imports": imports, OURS: commands.ours(job, session.seed)}
-            bare, fit = session.race(entrants).values()
+            entrants = {"imports": imports, OURS: commands.ours(job, runner.seed)}
+            bare, fit = runner.race(entrants).values()
             row(f"`{IMPORTS}`", bare.time, bare.memory, "")
             time = f"{fit.time} ({fit.seconds - bare.seconds:+.2f} s)"
             row(f"{job.name}, {job.data.shape}", time, fit.memory, "within 0.1 s of the imports")
 
 
-def large(session: Session) -> None:
+def large(runner: Runner) -> None:
     header("Job, Shape, Time, Memory, Relative to 1M, GB a minute, Target")
     piped = Job("fit from a pipe", jobs.TEN_MILLION, piped=True, options=("--format", "json"))
     budget = (*piped.options, "--memory", "200M")
@@ -137,43 +137,43 @@ def large(session: Session) -> None:
         replace(piped, name="fit from a pipe, --memory 200M", options=budget): "under 400 MB",
         Job("predict", jobs.TEN_MILLION, command="predict"): "under 400 MB",
     }
-    table = session.selected(list(targets))
+    table = runner.selected(list(targets))
     if not table:
         return
 
     def show(job: Job, timing: Timing) -> None:
-        rate = job.data.path(session.seed).stat().st_size / 1e9 / (timing.seconds / 60)
+        rate = job.data.path(runner.seed).stat().st_size / 1e9 / (timing.seconds / 60)
         cells = [timing.time, timing.memory, ratio(timing, base)]
         cells += ["" if timing.timed_out else f"{rate:.1f}", targets.get(job, "")]
         row(job.name, job.data.shape, *cells)
 
     million = replace(jobs.MILLION, name="fit from a file")
-    with session.attempt(million.name):
-        commands.save_model(million, session.seed, session.timeout)
-        base = session.time(million)
+    with runner.attempt(million.name):
+        commands.save_model(million, runner.seed, runner.timeout)
+        base = runner.time(million)
         show(million, base)
         objectives = []
         for job in table:
-            with session.attempt(job.name):
-                timing = session.time(job)
+            with runner.attempt(job.name):
+                timing = runner.time(job)
                 show(job, timing)
                 objectives += [json.loads(timing.output)["objective"]] if timing.output else []
         if objectives and max(objectives) > min(objectives) * (1 + agreement.ROUNDING):
-            session.failures.append(f"--memory changes the objective: {objectives}")
+            runner.failures.append(f"--memory changes the objective: {objectives}")
 
 
-def wide(session: Session) -> None:
+def wide(runner: Runner) -> None:
     header(
         "Job, Shape, A tenth, mlecli, Growth, Memory, Peer, Time, Memory, Ratio, Peer's objective"
     )
-    for job in session.selected(jobs.WIDE):
-        with session.attempt(job.name):
+    for job in runner.selected(jobs.WIDE):
+        with runner.attempt(job.name):
             if job.command in ("predict", "score"):
-                commands.save_model(job, session.seed, session.timeout)
-            tenth = session.time(job.tenth())
-            ours, peers = session.contest(job)
+                commands.save_model(job, runner.seed, runner.timeout)
+            tenth = runner.time(job.tenth())
+            ours, peers = runner.contest(job)
             cells = [tenth.time, ours.time, ratio(ours, tenth), ours.memory]
-            cells += [*fastest(job, ours, peers)[1], session.verdict(job, ours, peers)]
+            cells += [*fastest(job, ours, peers)[1], runner.verdict(job, ours, peers)]
             row(job.name, job.data.shape, *cells)
     print("\nA tenth: mlecli on a tenth of the rows, or of the columns where there are more.")
     print(RATIO_NOTE)

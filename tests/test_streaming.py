@@ -62,7 +62,10 @@ def assert_streams(path, noise, prior=None, piece=3000, **more):
     whole = fit(path, noise, prior, **more)
     with tiny_blocks(piece) as small:
         streamed = fit(path, noise, prior, **more, **small)
-    assert_same(streamed.to_dict(), whole.to_dict(), ignore=("optimizer", "cross_validation"))
+    # A level's median need not be unique, and rounding moves the choice among equal optima.
+    closeness = 1e-6 if noise == "laplace" and whole.recipe.factors else 1e-9
+    assert_same(streamed.to_dict(), whole.to_dict(), closeness, ("optimizer", "cross_validation"))
+    assert_same(streamed.objective, whole.objective)
     # The path is solved only as closely as the choice of lambda needs.
     if whole.prior and whole.prior.tuning:
         assert_same(
