@@ -63,7 +63,7 @@ def assert_streams(path, noise, prior=None, piece=3000, **more):
     with tiny_blocks(piece) as small:
         streamed = fit(path, noise, prior, **more, **small)
     # A level's median need not be unique, and rounding moves the choice among equal optima.
-    closeness = 1e-6 if noise == "laplace" and whole.recipe.factors else 1e-9
+    closeness = 1e-7 if noise == "laplace" and whole.recipe.factors else 1e-9
     assert_same(streamed.to_dict(), whole.to_dict(), closeness, ("optimizer", "cross_validation"))
     assert_same(streamed.objective, whole.objective)
     # The path is solved only as closely as the choice of lambda needs.

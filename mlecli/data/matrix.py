@@ -113,10 +113,11 @@ class Matrix:
         grams = np.zeros((len(weights), self.width + 1, self.width + 1))
         grams[:, self.at[:, None], self.at] = among_dense
         factors = list(zip(self.codes, self.levels, strict=True))
-        weighted = (weights[:, None] * self.dense).reshape(-1, len(self)) if factors else weights
         for codes, columns in factors:
             grams[:, columns, columns] = group_sums(codes, weights, len(columns))
-            _mirror(grams, self.at, columns, group_sums(codes, weighted, len(columns)))
+            # One set at a time: with many classes, all the weighted columns would take gigabytes.
+            sums = [group_sums(codes, self.dense * weight, len(columns)) for weight in weights]
+            _mirror(grams, self.at, columns, np.array(sums))
         for (codes, columns), (other, across) in combinations(factors, 2):
             cells = group_sums(codes * len(across) + other, weights, len(columns) * len(across))
             _mirror(grams, columns, across, cells)
@@ -125,8 +126,6 @@ class Matrix:
 
 def group_sums(codes: Ints, values: Floats, groups: int) -> Floats:
     """Sum each row of `values` within groups, giving (len(values), groups)."""
-    if len(values) == 1:
-        return np.bincount(codes, values[0], groups).astype(np.float64, copy=False)[None]
     sums = [np.bincount(codes, row, groups) for row in values]
     return np.array(sums, dtype=np.float64).reshape(-1, groups)
 

@@ -29,7 +29,7 @@ class Evidence:
 
     def at(self, strength: float, beta: Floats, excess: float, inverse: Inverse) -> float:
         likelihood, totals, problem = self.design.likelihood, self.design.totals, self.problem
-        scale = self.sigma or likelihood.estimated_scale(excess, totals.n)
+        scale = self._scale(excess)
         if not (factor := likelihood.factor(scale)):
             return math.inf
         precisions = (
@@ -45,9 +45,8 @@ class Evidence:
             + self._log_volume()
         )
 
-    def _factor(self, excess: float) -> float:
-        likelihood, n = self.design.likelihood, self.design.totals.n
-        return likelihood.factor(self.sigma or likelihood.estimated_scale(excess, n))
+    def _scale(self, excess: float) -> float:
+        return self.sigma or self.design.likelihood.estimated_scale(excess, self.design.totals.n)
 
     def _log_volume(self) -> float:
         """Of a unit cube of the fitted flat coefficients, in the data's units."""
@@ -86,7 +85,7 @@ class Evidence:
             # While the prior still holds the fit back, a higher peak can lie beyond a deep valley.
             held_back = math.exp(point) * problem.penalty.value(path.beta[0])
             falling = len(depths) > 3 and min(depths) + 10 < depths[-2] < depths[-1]
-            if falling and held_back < self._factor(excess):
+            if falling and held_back < problem.likelihood.factor(self._scale(excess)):
                 break
         place = int(np.argmin(depths))
         end = 1 if place == 0 else -1 if place == len(depths) - 1 else 0

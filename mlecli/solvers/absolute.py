@@ -59,9 +59,7 @@ class AbsolutePath:
         self.problem, self.tolerance, self.rows = problem, tolerance, problem.rows
         self.beta = np.tile(problem.start, (len(problem.shares), 1))
         self.gradient = np.zeros_like(self.beta)
-        self.visited: list[tuple[float, Floats]] = []
-        self.last: Stage | None = None
-        self.least: Floats | None = None
+        self.visited: list[tuple[float, Stage]] = []
         self.iterations = 0
         self.ridge: Floats | float = 0.0
         shape = self.rows.shape
@@ -97,21 +95,25 @@ class AbsolutePath:
         return self.problem.target_size / self.rows.shape.weight + 1e-200
 
     def at(self, strength: float) -> Stage:
-        if self.screening and self.last is not None and strength < self.visited[-1][0]:
-            if self.least is None:
-                faint = self.problem.penalty.times(1e-9 * strength, self.ridge)
-                unheld = AbsolutePath(self.problem, self.tolerance / 100)
-                self.least = unheld.solve(faint, self.problem.free)[0].training
+        if self.screening and self.visited and strength < self.visited[-1][0]:
             # A fit whose loss is already at its least is the fit at every weaker lambda too.
-            if (self.last.training <= self.least * (1 + self.tolerance / 10)).all():
-                return self.last
+            _, last = self.visited[-1]
+            if (last.training <= self._least_loss * (1 + self.tolerance / 10)).all():
+                return last
         if self.screening and len(self.visited) == 2:
-            (far, older), (near, newer) = self.visited
+            (far, older), (near, newer) = ((at, stage.beta) for at, stage in self.visited)
             ahead = np.clip((strength - near) / (near - far + 1e-300), 0, 1)
             self.beta = (newer + ahead * (newer - older)) * (newer != 0)
         stage, _ = self.solve(self.problem.penalty.times(strength, self.ridge), self.problem.free)
-        self.visited, self.last = [*self.visited[-1:], (strength, stage.beta)], stage
+        self.visited = [*self.visited[-1:], (strength, stage)]
         return stage
+
+    @cached_property
+    def _least_loss(self) -> Floats:
+        """Each fold's, under a penalty far fainter than any on the path."""
+        faint = self.problem.penalty.times(1e-9 * self.visited[-1][0], self.ridge)
+        unheld = AbsolutePath(self.problem, self.tolerance / 100)
+        return unheld.solve(faint, self.problem.free)[0].training
 
     def solve(self, penalty: Penalty, free: Mask, polish: bool = False) -> tuple[Stage, float]:
         """The fits, and if they are to be polished, the duality gap of the first."""
@@ -185,8 +187,8 @@ def minimise(problem: Problem, strength: float) -> Solution:
     stronger = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1) if penalty.sparse else ()
     boosts = [strong / strength for strong in stronger if strong > strength]
     least_loss = 0.0
-    for boost in [1.0, *boosts]:
-        if [boost] == boosts[:1]:
+    for attempt, boost in enumerate([1.0, *boosts]):
+        if attempt == 1:
             stage, gap = AbsolutePath(problem, 1e-12).solve(penalty.times(0), problem.free, True)
             least_loss = max(float(stage.training[0]) - gap, 0.0)
         path = AbsolutePath(problem, 1e-12)
