@@ -127,3 +127,11 @@ def test_help_has_examples(command):
 
 def test_version():
     assert cli("--version") == (0, f"mlecli {mlecli.__version__}\n", "")
+
+
+def test_a_message_keeps_the_case_of_a_files_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    written(simulate("gaussian"), tmp_path / "a.csv")
+    written(simulate("gaussian").drop(columns="c"), tmp_path / "b.csv")
+    done = subprocess.run([*COMMAND, "fit", "a.csv", "b.csv"], capture_output=True, text=True)
+    assert done.stderr.startswith("error: b.csv has other columns")

@@ -80,5 +80,7 @@ def _stop(number: int, frame: FrameType | None) -> None:
 def _complain(problem: str, remedy: str) -> None:
     from mlecli.cli.output import say
 
+    if problem.partition(" ")[0].isalpha():  # A word, and not a file's name.
+        problem = problem[:1].upper() + problem[1:]
     with suppress(OSError):
-        say("error", problem[:1].upper() + problem[1:], remedy)
+        say("error", problem, remedy)
