@@ -51,11 +51,23 @@ class ColumnOptions:
     positive: str | None = None
     reference: Names | Mapping[str, str] = ()
     weights: str | None = None
+    weights_are: str | None = None
     trials: str | None = None
     offset: str | None = None
+    exposure: str | None = None
     cluster: str | None = None
+    missing: str | None = None
 
     def __post_init__(self) -> None:
+        if self.weights_are is not None:
+            kind = choice("--weights-are", self.weights_are, ("counts", "sampling"))
+            object.__setattr__(self, "weights_are", kind)
+            if self.weights is None:
+                raise BadInput("--weights-are needs --weights.", "Name their column, or omit it.")
+        if self.missing is not None:
+            object.__setattr__(self, "missing", choice("--missing", self.missing, ("drop", "fill")))
+        if self.offset is not None and self.exposure is not None:
+            raise BadInput("--exposure and --offset each give an offset.", "Give one of them.")
         if self.formula is not None and (self.target or self.features is not None):
             raise BadInput(
                 "--formula already names the target and the features.",
@@ -139,6 +151,7 @@ def _take(group: type[Group], keywords: dict[str, Any]) -> Group:
 class ReadKeywords(TypedDict, total=False):
     sep: str | None
     decimal: str | None
+    dates: str | None
     encoding: str
     na: tuple[str, ...] | None
     header: bool
@@ -158,6 +171,9 @@ class ColumnKeywords(ReadKeywords, total=False):
     weights: str | None
     trials: str | None
     offset: str | None
+    weights_are: str | None
+    exposure: str | None
+    missing: str | None
 
 
 class CompareKeywords(ColumnKeywords, total=False):

@@ -97,6 +97,14 @@ CANDIDATES = [
         "prior", "--prior", "A,B", "The priors. Default: none, gaussian and laplace.", Many, PRIORS
     ),
 ]
+MISSING = Option(
+    "missing",
+    "--missing",
+    "HOW",
+    "drop rows with gaps, even most; or fill.",
+    str,
+    ("drop", "fill"),
+)
 COLUMNS = [
     Option("target", "--target -y", "COL", "The column to model. Default: the last."),
     Option("features", "--features -x", "A,B", "Default: all the others. '' for none.", Many),
@@ -106,9 +114,19 @@ COLUMNS = [
     Option("reference", "--reference", "COL=LEVEL", "Measure from this level or class.", Many),
     Option("positive", "--positive", "LABEL", "The label that bernoulli noise models."),
     Option("intercept", "--no-intercept", "", "Fit no intercept.", bool),
-    Option("weights", "--weights", "COL", "How many times each row counts."),
+    MISSING,
+    Option("weights", "--weights", "COL", "How much each row counts."),
+    Option(
+        "weights_are",
+        "--weights-are",
+        "KIND",
+        "counts or sampling. Default: from their values.",
+        str,
+        ("counts", "sampling"),
+    ),
     Option("trials", "--trials", "COL", "The number of trials, for binomial noise."),
     Option("offset", "--offset", "COL", "Added to the linear predictor as it stands."),
+    Option("exposure", "--exposure", "COL", "Time at risk: an offset of its logarithm."),
 ]
 STRENGTH = [
     Option("lambda_", "--lambda", "L", "Minimise loss + L * penalty.", float),
@@ -141,6 +159,7 @@ UNCERTAINTY = [
 READING = [
     Option("sep", "--sep", "CHAR", "The separator. Default: from the file."),
     Option("decimal", "--decimal", "CHAR", "The decimal mark. Default: from the file."),
+    Option("dates", "--dates", "ORDER", "day-first or month-first. Default: from the column."),
     Option("encoding", "--encoding", "NAME", "Such as cp1252. Default: utf-8."),
     Option(
         "na", "--na", "A,B", "What stands for a missing value, in place of the usual list.", Many

@@ -26,6 +26,7 @@ class ReadOptions:
 
     sep: str | None = None
     decimal: str | None = None
+    dates: str | None = None
     encoding: str = "utf-8"
     na: tuple[str, ...] | None = None
     header: bool = True
