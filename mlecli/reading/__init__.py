@@ -7,7 +7,7 @@ from mlecli.reading.labels import clean_label, find, number_label, sort_labels
 from mlecli.reading.options import ReadOptions
 from mlecli.reading.scan import Kinds, Scan, Unused
 from mlecli.reading.store import DiskChunks, keep
-from mlecli.reading.table import Chunk, Column, Kind, Table
+from mlecli.reading.table import Chunk, Column, Kind, OtherUnit, Spelling, Table
 from mlecli.reading.totals import checked_columns
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "Column",
     "Kind",
     "Kinds",
+    "OtherUnit",
     "ReadOptions",
     "Scan",
     "Source",
+    "Spelling",
     "Table",
     "clean_label",
     "find",

@@ -15,8 +15,8 @@ from mlecli.reading.batch import Cells
 from mlecli.reading.labels import clean
 from mlecli.reading.levels import Levels, stray_cell
 from mlecli.reading.numerals import bare_numbers, numeral
-from mlecli.reading.spelling import Locale, Spelling, judge
-from mlecli.reading.table import Chunk, Column, Kind
+from mlecli.reading.spelling import Judgement, Locale, judge
+from mlecli.reading.table import Chunk, Column, Kind, OtherUnit, Spelling
 
 
 @dataclass
@@ -24,7 +24,7 @@ class ColumnReader:
     """A column that starts empty has both slots, and takes the kind of its first value."""
 
     name: str
-    spelling: Spelling
+    spelling: Judgement
     forced: bool
     unnamed: bool
     used: bool
@@ -49,7 +49,7 @@ class ColumnReader:
         )
         return not skipped and not (self.levels and self.levels.overflowed)
 
-    def spell(self, spelling: Spelling) -> None:
+    def spell(self, spelling: Judgement) -> None:
         """Read the cells to come, which may be another file's, in this way."""
         self.spelling = spelling
         self.notes = self.notes or spelling.notes(self.name)
@@ -86,8 +86,16 @@ class ColumnReader:
         slot = self.number_slot or 0
         missing = self.gaps + int(gaps[slot])
         kind = Kind.EMPTY if finished and missing == rows and not self.forced else self.kind
+        spelling = Spelling(kind, self.spelling.mark, self.spelling.unit)
         return Column(
-            self.name, kind, slot, missing, (), False, self.unnamed, self.fault, self.notes
+            self.name,
+            kind,
+            slot,
+            missing,
+            unnamed=self.unnamed,
+            fault=self.fault,
+            notes=self.notes,
+            spelling=spelling,
         )
 
     def _present(self, cell: str) -> bool:
@@ -159,7 +167,8 @@ class ColumnReader:
                 f"{found}, but its decimal mark is {self.spelling.mark!r}.",
                 f"{correct}, or give the file's mark with --decimal.",
             )
-        return stray_cell(self.name, cell, where, "is not in the unit of its other numbers")
+        unit = f"in {self.spelling.unit!r}" if self.spelling.unit else "without a unit"
+        return OtherUnit(f"{found}, but its numbers are read {unit}.", "Convert them to one unit.")
 
 
 @cache

@@ -14,7 +14,7 @@ from mlecli.reading import pieces, separator
 from mlecli.reading.batch import Batch, Cells, Oddity, Part, Request, csv_record
 from mlecli.reading.labels import missing_spellings
 from mlecli.reading.layout import Layout, find_layout
-from mlecli.reading.options import ReadOptions
+from mlecli.reading.options import EveryRow, ReadOptions
 from mlecli.reading.pieces import Piece, Row
 from mlecli.reading.rows import check_quotes, screen, without_footer
 
@@ -50,7 +50,12 @@ def open_delimited(
     rows = list(head.rows(sep))
     layout = find_layout(rows, sep, options.header, missing_spellings(options.na))
     padded = 2 * head.data.count(f"{sep} ".encode()) > head.data.count(sep.encode())
-    layout = replace(layout, aligned=aligned or sep == " ", padded=padded)
+    layout = replace(
+        layout,
+        aligned=aligned or sep == " ",
+        padded=padded,
+        every_row=isinstance(options, EveryRow),
+    )
     rows = [row for row in rows if row.line >= layout.first_line and row.cells]
     body = start.since(start.offset_of(layout.first_line))
     if whole:

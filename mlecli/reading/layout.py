@@ -23,6 +23,7 @@ class Layout:
     notes: Sequence[str] = ()
     aligned: bool = False
     """Whether spaces separate, so that a row which lacks a cell does not show which."""
+    every_row: bool = False
     padded: bool = False
     """Whether a space follows most separators."""
 
@@ -53,9 +54,7 @@ def find_layout(rows: Sequence[Row], sep: str, has_header: bool, missing: Set[st
         *shape.check_names(Row(rows[at].line, header)),
         *_skipped(rows[at + 1 : below], "below the header, as units or a rule", sep),
     ]
-    first_line = (
-        rows[below].line if below < len(rows) else rows[-1].line + 1 + "".join(header).count("\n")
-    )
+    first_line = rows[below - 1].line + 1 + "".join(rows[below - 1].cells).count("\n")
     return Layout(
         sep, header, missing, first_line, [filled(row.cells) for row in rows[:below]], notes
     )

@@ -11,14 +11,15 @@ from mlecli.arrays import Ints
 from mlecli.errors import BadInput
 from mlecli.reading.batch import Cells
 from mlecli.reading.labels import ANSWERS, clean, clean_label, is_number_label, missing_spellings
-from mlecli.reading.spelling import CODE, Spelling, mostly_numbers
-from mlecli.reading.table import Column, Kind
+from mlecli.reading.spelling import CODE, Judgement, mostly_numbers
+from mlecli.reading.table import Column, Kind, Spelling
 
 MOST_LEVELS = 1_000_000
 IDENTIFIER_LEVELS = 100_000
 """A column that starts with this many different labels is read no further, unless it is forced."""
 FEW_LEVELS = 10_000
 """A column with more is no model's feature, so its labels are not searched for slips."""
+NEARLY_ALL = 0.9
 USUAL_MISSING = missing_spellings(None)
 TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?:?", re.IGNORECASE)
 RESPELT_NUMBER = re.compile(r"\n(?:[-+.,]|[0-9]+[.,]|[0-9]+[eE][-+])")
@@ -38,7 +39,7 @@ class Levels:
         self._first_na: int | None = None
         self._first_word: tuple[str, int] | None = None
 
-    def encode(self, cells: Cells, start: int, spelling: Spelling) -> Ints:
+    def encode(self, cells: Cells, start: int, spelling: Judgement) -> Ints:
         """Each row's level, or -1. `start` rows of the table come before these."""
         labels = self._labels(cells.values, spelling)
         known = self._codes
@@ -70,6 +71,9 @@ class Levels:
             missing=earlier_gaps + self.gaps,
             levels=self.labels,
             all_different=finished and 1 < len(self.labels) == self._counts.sum(),
+            nearly_all_different=finished
+            and max(1, NEARLY_ALL * self._counts.sum()) <= len(self.labels) != 1,
+            spelling=Spelling(Kind.TEXT),
             unnamed=unnamed,
             fault=self._too_many()
             or self._ambiguous_na()
@@ -77,7 +81,7 @@ class Levels:
             notes=self._twins() if finished and len(self.labels) <= FEW_LEVELS else (),
         )
 
-    def _labels(self, values: Sequence[str], spelling: Spelling) -> Sequence[str | None]:
+    def _labels(self, values: Sequence[str], spelling: Judgement) -> Sequence[str | None]:
         """The label of each cell, `None` for a missing one."""
         text = "\n" + "\n".join(values) + "\n"
         flat = "".join(values)
@@ -87,7 +91,7 @@ class Levels:
             return values
         return [self._label(cell, spelling) for cell in map(clean, values)]
 
-    def _label(self, cell: str, spelling: Spelling) -> str | None:
+    def _label(self, cell: str, spelling: Judgement) -> str | None:
         label = cell if spelling.coded and cell == "NO" else clean_label(cell, spelling.mark or ".")
         return None if cell.lower() in self.missing or label in self.missing else label
 

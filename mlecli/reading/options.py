@@ -71,3 +71,7 @@ class ReadOptions:
             return min(512 << 20, memory_limit() // 4)
         size = SIZE.fullmatch(str(self.memory).strip())
         return int(float(size[1]) * 1024 ** " kmgt".index((size[2] or " ").lower())) if size else 0
+
+
+class EveryRow(ReadOptions):
+    """The options of a scan that keeps empty rows and totals."""

@@ -35,11 +35,11 @@ def screen(rows: Iterable[Row], layout: Layout) -> tuple[list[Row], list[Oddity]
     for row in rows:
         line, cells = row
         first = next(filter(None, map(clean, cells)), "")
-        if not first:
+        if not first and not (layout.every_row and len(cells) >= width):
             continue
         if first in openings and filled(cells) in layout.headings:
             oddities.append(Oddity("skipped as a repeat of the header", line))
-        elif first[0] == "#" and len(cells) != width and _is_comment(first, cells):
+        elif first[:1] == "#" and len(cells) != width and _is_comment(first, cells):
             oddities.append(Oddity("skipped as a comment", line))
         elif len(cells) == width:
             kept.append(row)
@@ -90,9 +90,11 @@ def without_footer(last: Piece, layout: Layout, head: Sequence[Row]) -> tuple[Pi
         row = rows[at]
         above = [other.cells for other in (*head, *rows) if other.line < row.line]
         apart = at > 0 and row.line > rows[at - 1].line + 1
-        if _is_footnote(row.cells, above, apart, len(layout.header)):
+        if not (layout.every_row and len(row.cells) == len(layout.header)) and _is_footnote(
+            row.cells, above, apart, len(layout.header)
+        ):
             footer.append((row, "a footnote"))
-        elif _is_total(row.cells, above, totalled, layout.missing):
+        elif not layout.every_row and _is_total(row.cells, above, totalled, layout.missing):
             footer.append((row, "totals"))
         else:
             break

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 from typing import TypeAlias
 
@@ -13,12 +14,12 @@ from mlecli.reading.batch import Batch, Part, Request, csv_record, reordered
 from mlecli.reading.columns import ColumnReader, missing_numbers
 from mlecli.reading.inputs import Inputs, Source
 from mlecli.reading.labels import clean, missing_spellings
-from mlecli.reading.options import ReadOptions
+from mlecli.reading.options import EveryRow, ReadOptions
 from mlecli.reading.places import Places
-from mlecli.reading.spelling import Locale, Spelling, judge
-from mlecli.reading.table import Chunk, Column, Kind
+from mlecli.reading.spelling import Judgement, Locale, judge
+from mlecli.reading.table import Chunk, Column, Kind, Spelling
 
-Kinds: TypeAlias = Callable[[Sequence[str]], Mapping[str, Kind]]
+Kinds: TypeAlias = Callable[[Sequence[str]], Mapping[str, Kind | Spelling]]
 Unused: TypeAlias = Callable[[Mapping[str, Kind]], Set[str]]
 
 NO_NAME = ("", "Unnamed: 0")
@@ -31,6 +32,7 @@ class Scan:
     `kinds` is given the names and returns the kinds to force. A column forced to `Kind.EMPTY` is
     passed over, which saves the time and memory that its labels would take. `unused` is given the
     kinds seen, and returns the columns that need be read only for what they say of the whole table.
+    With `every_row`, empty rows and totals are rows like any other.
     """
 
     def __init__(
@@ -39,8 +41,11 @@ class Scan:
         options: ReadOptions | None = None,
         kinds: Kinds | None = None,
         unused: Unused | None = None,
+        every_row: bool = False,
     ) -> None:
         self._options = options or ReadOptions()
+        if every_row:
+            self._options = EveryRow(**vars(self._options))
         self._missing = missing_spellings(self._options.na)
         self._places = Places()
         self._notes: list[str] = []
@@ -52,7 +57,10 @@ class Scan:
         self.header_record = csv_record(part.header)
         self.names = column_names(part.header)
         forced = kinds(self.names) if kinds else {}
-        self._forced = {name: forced[name] for name in self.names if name in forced}
+        self._saved = {name: how for name, how in forced.items() if isinstance(how, Spelling)}
+        self._forced = {
+            name: how.kind if isinstance(how, Spelling) else how for name, how in forced.items()
+        }
         spellings, self._locale = self._judge(part, self.names, self._forced)
         judged = {
             name: found.kind if cells else Kind.EMPTY
@@ -85,16 +93,20 @@ class Scan:
 
     def _judge(
         self, part: Part, names: Sequence[str], kinds: Mapping[str, Kind]
-    ) -> tuple[list[Spelling], Locale]:
+    ) -> tuple[list[Judgement], Locale]:
         spellings = [
             judge(cells, self._missing, kinds.get(name) or part.declared.get(j))
             for j, (name, cells) in enumerate(zip(names, part.sample, strict=True))
         ]
         proved = {spelling.mark for spelling in spellings if spelling.mark}
         locale = Locale(part.sep, proved, self._options.decimal)
+        for j, name in enumerate(names):
+            if saved := self._saved.get(name):
+                mark = spellings[j].mark or saved.decimal
+                spellings[j] = replace(spellings[j], mark=mark, unit=saved.unit)
         return list(map(locale.complete, spellings)), locale
 
-    def _make_readers(self, part: Part, spellings: Sequence[Spelling], unused: Set[str]) -> None:
+    def _make_readers(self, part: Part, spellings: Sequence[Judgement], unused: Set[str]) -> None:
         numbers, codes = count(), count()
         self._readers = []
         for j, (name, spelling) in enumerate(zip(self.names, spellings, strict=True)):

@@ -19,7 +19,7 @@ PROVES_POINT = re.compile(r"\.(?![0-9]{3}(?![0-9]))|(?<![0-9])0?\.|[0-9]{4}\.")
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Judgement:
     kind: Kind
     mark: str | None = None
     """The decimal mark. With none, `1.234` and `1,234` are ambiguous."""
@@ -47,29 +47,29 @@ def mostly_numbers(numbers: Sequence[int], words: Sequence[int]) -> bool:
     return sum(numbers) > sum(words) or len(numbers) > max(MANY, 2 * len(words))
 
 
-def judge(cells: Sequence[str], missing: Set[str], forced: Kind | None = None) -> Spelling:
+def judge(cells: Sequence[str], missing: Set[str], forced: Kind | None = None) -> Judgement:
     """A column's spelling, with a decimal mark only if its own cells prove one."""
     spelling = _judge_bare(cells, missing) or _judge_untidy(cells, missing, forced is Kind.NUMBER)
     return replace(spelling, kind=forced) if forced else spelling
 
 
-def _judge_bare(cells: Sequence[str], missing: Set[str]) -> Spelling | None:
+def _judge_bare(cells: Sequence[str], missing: Set[str]) -> Judgement | None:
     present = [cell for cell in cells if cell.lower() not in missing]
     if not present:
-        return Spelling(Kind.EMPTY)
+        return Judgement(Kind.EMPTY)
     for mark in ".,":
         if bare_numbers(present, mark) is not None:
             if PROVES_POINT.search(" ".join(present).replace(mark, ".")):
-                return Spelling(Kind.NUMBER, mark)
-            return Spelling(Kind.NUMBER, doubt=next((c.strip() for c in present if mark in c), ""))
+                return Judgement(Kind.NUMBER, mark)
+            return Judgement(Kind.NUMBER, doubt=next((c.strip() for c in present if mark in c), ""))
     return None
 
 
-def _judge_untidy(cells: Sequence[str], missing: Set[str], numeric: bool) -> Spelling:
+def _judge_untidy(cells: Sequence[str], missing: Set[str], numeric: bool) -> Judgement:
     counts = Counter(cell for cell in map(clean, cells) if cell.lower() not in missing)
     seen = list(counts)[:EVIDENCE]
     if not seen:
-        return Spelling(Kind.EMPTY)
+        return Judgement(Kind.EMPTY)
     numbers = {cell: number for cell in seen if (number := numeral(cell))}
     unit = _unit(numbers, counts, numeric)
     numbers = {
@@ -79,9 +79,9 @@ def _judge_untidy(cells: Sequence[str], missing: Set[str], numeric: bool) -> Spe
     if numeric or mostly_numbers([counts[c] for c in numbers], [counts[c] for c in words]):
         return _number_spelling(numbers, unit)
     if 2 * sum(counts[cell] for cell in words if is_date(cell)) > sum(counts[c] for c in seen):
-        return Spelling(Kind.DATE)
+        return Judgement(Kind.DATE)
     codes = sum(cell != "NO" and CODE.fullmatch(cell) is not None for cell in seen)
-    return Spelling(Kind.TEXT, coded=2 * codes >= len(seen))
+    return Judgement(Kind.TEXT, coded=2 * codes >= len(seen))
 
 
 def _unit(numbers: Mapping[str, Numeral], counts: Counter[str], numeric: bool) -> str:
@@ -102,7 +102,7 @@ def _unit(numbers: Mapping[str, Numeral], counts: Counter[str], numeric: bool) -
     return ""
 
 
-def _number_spelling(numbers: Mapping[str, Numeral], unit: str) -> Spelling:
+def _number_spelling(numbers: Mapping[str, Numeral], unit: str) -> Judgement:
     votes = Counter(number.mark for number in numbers.values() if number.mark)
     mark = votes.most_common(1)[0][0] if votes else None
     surprises = (
@@ -112,7 +112,7 @@ def _number_spelling(numbers: Mapping[str, Numeral], unit: str) -> Spelling:
     )
     doubts = (cell for cell, number in numbers.items() if number.ambiguous and not mark)
     bare = bare_numbers(list(numbers), mark or ".") is not None
-    return Spelling(Kind.NUMBER, mark, unit, bare, False, next(surprises, ""), next(doubts, ""))
+    return Judgement(Kind.NUMBER, mark, unit, bare, False, next(surprises, ""), next(doubts, ""))
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Locale:
     def usual(self) -> str:
         return self.given or ("," if self.proved == {","} else ".")
 
-    def complete(self, spelling: Spelling) -> Spelling:
+    def complete(self, spelling: Judgement) -> Judgement:
         """Give a column the mark that its own cells leave open, unless that would be a guess."""
         mark = self.given or spelling.mark
         if mark is None and spelling.kind is Kind.TEXT:

@@ -19,6 +19,22 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Spelling:
+    """How a column was written. A model keeps it, to have new rows read in the same way."""
+
+    kind: Kind
+    decimal: str | None = None
+    unit: str = ""
+    """The currency, percent sign or unit that goes with its numbers."""
+    dates: str | None = None
+    """`day-first` or `month-first`, for dates such as 01/02/2024."""
+
+
+class OtherUnit(BadInput):
+    """The fault of a column whose numbers are not all in the unit that they should be in."""
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind
@@ -35,6 +51,9 @@ class Column:
     """Why a model cannot use it. Raised only by a model that tries."""
     notes: tuple[str, ...] = ()
     """What to tell the user of a model that uses it."""
+    nearly_all_different: bool = False
+    """A text column with at least nine different labels to every ten rows that have one."""
+    spelling: Spelling = Spelling(Kind.EMPTY)
 
 
 @dataclass(frozen=True)
