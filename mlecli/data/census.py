@@ -53,7 +53,7 @@ class UsedRows:
     def weights(self, chunk: Chunk) -> Floats:
         if self.recipe.weights is None:
             return np.ones(len(chunk))
-        return self.values(Expression(self.recipe.weights), chunk)
+        return self.values(Expression(self.recipe.weights), chunk) / self.recipe.weight_unit
 
     def first(self, where: Callable[[Chunk], Mask]) -> tuple[str, Chunk] | None:
         """The first row at which `where` holds: its place in the input, and its values."""
@@ -86,6 +86,8 @@ class Census:
     """Of each text column that the model uses, in order."""
     labels: Mapping[str, int]
     """How many rows have each value of the target, in order. Cut short if there are very many."""
+    classes: int
+    """How many values the target has, if they can be labels; else 0."""
     notes: tuple[str, ...]
 
 
@@ -113,7 +115,8 @@ def take_census(used: UsedRows, labelled: bool) -> Census:
         labels = {number_label(value): values[value] for value in sorted(values)}
     else:
         labels = {label: seen[recipe.target.name][label] for label in levels[recipe.target.name]}
-    return Census(rows, levels, labels, _dropped(used, rows))
+    classes = len(labels) if len(labels) <= (most if numeric else MOST_CLASSES) else 0
+    return Census(rows, levels, labels, classes, _dropped(used, rows))
 
 
 def _count(

@@ -8,10 +8,12 @@ import numpy as np
 from mlecli.arrays import Floats, Mask
 from mlecli.data import checks, coding, roles
 from mlecli.data.census import Census, UsedRows, take_census
+from mlecli.data.clusters import find_clusters
 from mlecli.data.encoder import Encoder, Gaps, Scaling
 from mlecli.data.moments import Moments, Totals, measure
 from mlecli.data.recipe import Recipe
 from mlecli.data.rows import Block, Rows, Shape
+from mlecli.data.weights import settle_weights
 from mlecli.errors import listing
 from mlecli.likelihoods import LIKELIHOODS, Additive, Likelihood
 from mlecli.machine import reserve
@@ -63,6 +65,7 @@ def survey(table: Table, options: Options) -> Survey:
     used = UsedRows(table, assigned.recipe)
     roles.check_usable(used.recipe, used.columns)
     census = take_census(used, options.noise is not None and LIKELIHOODS[options.noise].labelled)
+    used = UsedRows(table, settle_weights(used, census, options.columns.weights_are))
     if options.columns.formula is not None:
         from mlecli.data import transforms
 
@@ -85,10 +88,13 @@ def build(found: Survey, options: Options) -> Design:
     exempt = roles.named(options.prior.unpenalized, names)
     features = coding.code_features(recipe, census, first, set(names) - set(exempt))
     recipe = replace(recipe, features=features)
-    encoder = Encoder(recipe, used.columns)
+    clusters = find_clusters(used)
+    encoder = Encoder(recipe, used.columns, clusters=clusters)
     raw = _rows(found, encoder, census.rows)
     moments, totals = measure(raw, likelihood)
     checks.check_values(used, encoder, likelihood, moments, totals)
+    if recipe.weights_are == "sampling":  # The sum of the scaled weights, without its rounding.
+        totals = replace(totals, n=float(census.rows))
     scaling = _scaling(encoder, likelihood, moments)
     spread, size = np.ones(recipe.width), np.zeros(recipe.width)
     spread[encoder.at], size[encoder.at] = moments.spread[:-2], moments.size[:-2]
@@ -99,13 +105,13 @@ def build(found: Survey, options: Options) -> Design:
         likelihood,
         scaling,
         _rows(found, encoder.scaled(scaling), totals.n),
-        _rows(found, Encoder(bare, used.columns, _for_intercept(scaling)), totals.n),
+        _rows(found, Encoder(bare, used.columns, _for_intercept(scaling), clusters), totals.n),
         totals,
         spread,
         size,
         float(moments.spread[-2]),
         float(moments.size[-2]),
-        0 if recipe.cluster is None else len(census.levels[recipe.cluster]),
+        0 if clusters is None else clusters.count,
         found.notes + (f"{listing(single)} left out: a single level",) * bool(single),
     )
 

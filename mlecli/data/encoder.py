@@ -1,6 +1,6 @@
 """From a chunk of a table to a block of a fit, by a recipe. Fitting and predicting share it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -70,9 +70,13 @@ class Encoder:
     """A recipe bound to the columns of one table."""
 
     def __init__(
-        self, recipe: Recipe, columns: Mapping[str, Column], scaling: Scaling | None = None
+        self,
+        recipe: Recipe,
+        columns: Mapping[str, Column],
+        scaling: Scaling | None = None,
+        clusters: Callable[[Chunk], Ints] | None = None,
     ) -> None:
-        self.recipe, self.scaling = recipe, scaling
+        self.recipe, self.scaling, self.clusters = recipe, scaling, clusters
         self.slots = {name: column.slot for name, column in columns.items()}
         self.positions = {
             name: _positions(columns[name].levels, factor.levels)
@@ -164,15 +168,15 @@ class Encoder:
         return y - (0.0 if self.scaling is None else self.scaling.target_shift)
 
     def block(self, chunk: Chunk, index: Ints, x: Matrix | None = None) -> Block:
-        weights, trials, cluster = self.recipe.weights, self.recipe.trials, self.recipe.cluster
+        weights, unit, trials = self.recipe.weights, self.recipe.weight_unit, self.recipe.trials
         return Block(
             self.matrix(chunk) if x is None else x,
             self.target(chunk),
-            np.ones(len(chunk)) if weights is None else self.numbers(chunk, weights),
+            np.ones(len(chunk)) if weights is None else self.numbers(chunk, weights) / unit,
             index,
             None if trials is None else self.numbers(chunk, trials),
             self.offset(chunk),
-            None if cluster is None else chunk.codes[self.slots[cluster]],
+            None if self.clusters is None else self.clusters(chunk),
         )
 
 

@@ -1,7 +1,7 @@
 """Deal rows to cross-validation folds, the same way however they are cut into blocks.
 
 Within each stratum the rows are dealt like cards: a round gives one to each fold, starting from a
-fold that the seed picks. A row of weight 3 is three cards.
+fold that the seed picks. A row with a count of 3 is three cards; one with a sampling weight is one.
 """
 
 from dataclasses import dataclass, replace
@@ -19,13 +19,14 @@ class Dealer:
     likelihood: Likelihood
     folds: int
     seed: int
+    whole_rows: bool
     starts: Ints
     """The index of each block's first row."""
     dealt: Ints
     """(blocks + 1, strata): the cards dealt before each block."""
 
     def __call__(self, block: Block) -> Block:
-        strata, cards = self.likelihood.strata(block.response), _cards(block)
+        strata, cards = self.likelihood.strata(block.response), _cards(block, self.whole_rows)
         order = np.argsort(strata, kind="stable")
         in_block = np.bincount(strata, cards, self.dealt.shape[1]).astype(np.int64)
         before = self.dealt[np.searchsorted(self.starts, block.index[0])]
@@ -65,22 +66,29 @@ class Folds:
         return 1 - self.held / self.rows.shape.weight
 
 
-def deal(rows: Rows, likelihood: Likelihood, folds: int, seed: int) -> Folds:
-    starts, counts = zip(*rows.map(partial(_count_cards, likelihood)), strict=True)
+def deal(
+    rows: Rows, likelihood: Likelihood, folds: int, seed: int, whole_rows: bool = False
+) -> Folds:
+    """With `whole_rows`, as sampling weights need, no row is shared between folds."""
+    starts, counts = zip(*rows.map(partial(_count_cards, likelihood, whole_rows)), strict=True)
     dealt = np.cumsum([np.zeros_like(counts[0]), *counts], axis=0)
     shared = int(dealt[-1][dealt[-1] > 1].sum())
-    dealer = Dealer(likelihood, max(min(folds, shared), 1), seed, np.array(starts), dealt)
+    dealer = Dealer(
+        likelihood, max(min(folds, shared), 1), seed, whole_rows, np.array(starts), dealt
+    )
     folded = rows.then(dealer).cached()
     return Folds(folded, *folded.sum(_held_weight))
 
 
-def _cards(block: Block) -> Ints:
+def _cards(block: Block, whole_rows: bool) -> Ints:
+    if whole_rows:
+        return np.ones(len(block), dtype=np.int64)
     return np.clip(np.rint(block.weight), 1, 2**40).astype(np.int64)
 
 
-def _count_cards(likelihood: Likelihood, block: Block) -> tuple[int, Ints]:
+def _count_cards(likelihood: Likelihood, whole_rows: bool, block: Block) -> tuple[int, Ints]:
     strata = likelihood.strata(block.response)
-    counts = np.bincount(strata, _cards(block), max(likelihood.outputs, 3))
+    counts = np.bincount(strata, _cards(block, whole_rows), max(likelihood.outputs, 3))
     return int(block.index[0]), counts.astype(np.int64)
 
 

@@ -94,6 +94,10 @@ class Recipe:
     """The target's labels, if it has any."""
     dates: tuple[str, ...] = ()
     """The columns that are read as days since 1970."""
+    weights_are: str = "counts"
+    """Or "sampling". With no weights, each row counts once."""
+    weight_unit: float = 1.0
+    """What the weights are divided by: for sampling weights, their mean in the rows fitted."""
 
     @cached_property
     def terms(self) -> list[str]:

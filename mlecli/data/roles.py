@@ -59,10 +59,13 @@ def _given_roles(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]
 
 def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
     """Called with the header alone, so a misspelt column is refused before the file is read."""
-    _given_roles(options, names), named(options.features or (), names), named(options.drop, names)
+    given, features = _given_roles(options, names), named(options.features or (), names)
+    named(options.drop, names)
     labels = named(options.categorical, names)
-    if options.cluster is not None:
-        labels.append(names[find(options.cluster, names)])
+    cluster = given.pop("cluster", None)
+    in_formula = (cluster or "").casefold() in (options.formula or "").casefold()
+    if cluster is not None and cluster not in [*given.values(), *features] and not in_formula:
+        labels.append(cluster)
     if options.formula is not None:
         from mlecli.data import formula
 
