@@ -3,6 +3,8 @@
 import os
 import shlex
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 
 class MlecliError(Exception):
@@ -29,6 +31,16 @@ class NoEstimate(MlecliError):
     """The call is sound, but these data admit no estimate."""
 
     exit_code = 3
+
+
+def optional_module(module: str, package: str, job: str) -> ModuleType:
+    """Import a module that only one of the extras installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise BadInput(
+            f"{job} needs {package}, which is not installed.", f"Run: pip install {package}"
+        ) from None
 
 
 def listing(items: Iterable[str], most: int = 8) -> str:

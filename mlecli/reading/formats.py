@@ -1,152 +1,99 @@
-"""Workbooks, JSON Lines, Parquet and Stata, each turned into delimited text or into frames."""
+"""Parquet, Stata and JSON Lines, each read as frames with the types that it declares."""
 
 import json
-import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from datetime import datetime
-from functools import partial
-from importlib import import_module
+from collections.abc import Iterator, Mapping
 from itertools import chain
-from types import ModuleType
 from typing import IO, Any
 
-from mlecli.errors import BadInput, listing
-from mlecli.reading import pieces
-from mlecli.reading.batch import Part, csv_record
-from mlecli.reading.delimited import open_delimited
-from mlecli.reading.labels import clean
+import numpy as np
+import pandas as pd
+
+from mlecli.errors import BadInput, optional_module
+from mlecli.reading import frames, pieces
+from mlecli.reading.batch import Part
 from mlecli.reading.options import ReadOptions
-from mlecli.reading.pieces import Piece
 
 
-def _optional(module: str, extra: str, files: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        package = module.partition(".")[0]
-        raise BadInput(
-            f"reading {files} needs {package}, which is not installed.",
-            f'Run: pip install {package} (or, in a clone of mlecli, pip install ".[{extra}]")',
-        ) from None
+def open_parquet(file: IO[bytes], options: ReadOptions) -> Part:
+    library = optional_module("pyarrow.parquet", "pyarrow", "reading Parquet files")
+    # Spark's INT96 dates, as nanoseconds, would wrap around outside the years 1678 to 2262.
+    parquet = library.ParquetFile(file, coerce_int96_timestamp_unit="us")
+    schema = parquet.schema_arrow
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    names = [name for name in schema.names if not name.startswith("__index_level_")]
+    names.sort(key=lambda name: name not in index)
+    batches = parquet.iter_batches(frames.batch_rows(len(names)))
+    tables = batches if parquet.metadata.num_rows else [parquet.read()]
+    typed = (frames.from_arrow(table)[names] for table in tables)
+    return frames.open_frames(frames.numbered(typed), options)
 
 
-def _open_rows(rows: Iterable[Iterable[object]], options: ReadOptions, line: int = 1) -> Part:
-    """Read rows of values as the CSV file they would make, one line each."""
-    cell = partial(_cell, decimal=options.decimal or ".")
-    lines = (csv_record(map(cell, row)).encode(errors="replace") + b"\n" for row in rows)
-    return open_delimited(_blocks(lines), replace(options, sep=","), line)
+def open_stata(file: IO[bytes], options: ReadOptions) -> Part:
+    reader: Any = pd.read_stata(file, iterator=True, convert_categoricals=False)
+    with reader:
+        frame, label_sets = reader.read(), reader.value_labels()
+        # pandas has no public way to tell which set of labels a column uses.
+        for name, label_set in zip(frame.columns, reader._lbllist, strict=True):
+            if label_set in label_sets and frame[name].dtype.kind in "iuf":
+                frame[name] = _labelled(frame[name], label_sets[label_set], options)
+    return frames.open_frame(frame, options)
 
 
-def _blocks(lines: Iterator[bytes]) -> Iterator[bytes]:
-    block = bytearray()
-    for line in lines:
-        block += line
-        if len(block) > pieces.HEAD_BYTES:
-            yield bytes(block)
-            block.clear()
-    yield bytes(block)
+def _labelled(column: "pd.Series[Any]", labels: Mapping[Any, str], options: ReadOptions) -> Any:
+    """Ordered labels if most of a column's values have one, and otherwise numbers.
 
-
-def _cell(value: object, decimal: str) -> str:
-    if isinstance(value, float):
-        return repr(value).replace(".", decimal)
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else " ".join(str(value).splitlines())
-
-
-def open_workbook(file: IO[bytes], options: ReadOptions) -> Part:
-    openpyxl = _optional("openpyxl", "excel", "Excel workbooks")
-    with warnings.catch_warnings(action="ignore"):
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-        for sheet in sheets:
-            sheet.reset_dimensions()
-        sheet = _choose(sheets, options.sheet)
-        rows = list(sheet.iter_rows(values_only=True))
-    width = max(map(len, rows), default=0)
-    part = _open_rows(([*row, *[None] * (width - len(row))] for row in rows), options)
-    if options.sheet is None and len(sheets) > 1:
-        note = f"read sheet {sheet.title!r}, one of {len(sheets)}; --sheet picks another"
-        part = replace(part, notes=[note, *part.notes])
-    return replace(part, unit="row")
-
-
-def _choose(sheets: list[Any], wanted: str | None) -> Any:
-    """The sheet of that name or number, or else the first visible one with something on it."""
-    if wanted is None:
-        shown = (sheet for sheet in sheets if sheet.sheet_state == "visible")
-        return next((s for s in shown if any(map(any, s.iter_rows(values_only=True)))), sheets[0])
-    by_name = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-    by_name |= {clean(sheet.title).casefold(): sheet for sheet in sheets}
-    if (key := clean(wanted).casefold()) not in by_name:
-        titles = listing(repr(sheet.title) for sheet in sheets)
-        raise BadInput(f"the workbook has no sheet {wanted!r}.", f"Its sheets are {titles}.")
-    return by_name[key]
+    Among numbers, a labelled value that is off their scale (-9, "refused") is no measurement. It
+    becomes its label, so that a model which uses the column asks whether it is missing.
+    """
+    values = np.unique(column.dropna())
+    labels = {code: label for code, label in labels.items() if str(code) not in (options.na or ())}
+    plain = values[~np.isin(values, list(labels))].astype(float)
+    if 2 * len(plain) < len(values):
+        spelt = {value: labels.get(value, f"{value:.15g}") for value in values.tolist()}
+        return pd.Categorical(column.map(spelt), list(dict.fromkeys(spelt.values())), ordered=True)
+    low, high = plain.min(initial=0), plain.max(initial=0) + np.diff(plain).max(initial=1)
+    codes = {code: label for code, label in labels.items() if code < 0 <= low or code > high}
+    return column.astype(object).replace(codes) if column.isin(codes).any() else column
 
 
 def open_json_lines(blocks: Iterator[bytes], options: ReadOptions) -> Part:
-    """The columns are the keys met in the head."""
-    data, size = pieces.head(blocks)
-    data, size = data.removeprefix(pieces.BOM), size - 3 * data.startswith(pieces.BOM)
-    names = dict.fromkeys(key for _, record in _objects([data[:size]]) for key in record)
-
-    def rows() -> Iterator[Iterable[object]]:
-        yield names
-        for line, record in _objects(chain([data], blocks)):
-            if not record.keys() <= names.keys():
-                raise BadInput(
-                    f"line {line} has the key {min(record.keys() - names)!r}, "
-                    "which the first lines lack.",
-                    "Add it to the first line, with the value null.",
-                )
-            yield map(record.get, names)
-
-    return _open_rows(rows(), replace(options, header=True), line=0)
+    return frames.open_frames(_json_frames(blocks), options, unit="line")
 
 
-def _objects(blocks: Iterable[bytes]) -> Iterator[tuple[int, dict[str, object]]]:
-    number, rest = 0, b""
-    for block in chain(blocks, [b"\n"]):
+def _json_frames(blocks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
+    """A frame for each block. The columns are the keys met in the first, which holds the head."""
+    start = pieces.head(blocks)[0].removeprefix(pieces.BOM)
+    names: dict[str, None] = {}
+    line, rest = 1, b""
+    for block in chain([start], blocks, [b"\n"]):
         *lines, rest = (rest + block).split(b"\n")
-        for line in lines:
-            number += 1
-            try:
-                record = json.loads(Piece(line, number).text().strip() or "{}")
-            except ValueError:
-                record = None
-            if not isinstance(record, dict):
-                raise BadInput(
-                    f"line {number} is not a JSON object.",
-                    "JSON is read as JSON Lines: one object a line, with no array around them.",
-                )
-            yield number, record
+        objects = {n: _object(text, n) for n, text in enumerate(lines, line) if text.strip()}
+        line += len(lines)
+        if len(rest) > pieces.LONGEST_RECORD:
+            raise BadInput(
+                f"line {line} does not end within {pieces.LONGEST_RECORD >> 20} MB.",
+                "JSON is read as JSON Lines: one object a line, with no array around them.",
+            )
+        names = names or dict.fromkeys(chain.from_iterable(objects.values()))
+        if late := next((n for n, keys in objects.items() if keys.keys() - names.keys()), None):
+            raise BadInput(
+                f"line {late} has the key {min(objects[late].keys() - names)!r}, "
+                "which the first lines lack.",
+                "Add it to the first line, with the value null.",
+            )
+        if objects:
+            rows = [list(map(record.get, names)) for record in objects.values()]
+            yield pd.DataFrame(rows, list(objects), list(names), dtype=object)
 
 
-def open_parquet(file: IO[bytes]) -> Part:
-    parquet = _optional("pyarrow.parquet", "parquet", "Parquet files").ParquetFile(file)
-    from mlecli.reading.frames import batch_rows, open_frames
-
-    names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
-    batches = parquet.iter_batches(batch_rows(len(names)), columns=names)
-    tables = batches if parquet.metadata.num_rows else [parquet.read(names)]
-    return open_frames(
-        t.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_nullable)
-        for t in tables
-    )
-
-
-def _nullable(arrow_type: object) -> object:
-    """Keep whole numbers whole beside a gap, where pandas would round them to floats."""
-    import pandas as pd
-
-    return {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}.get(str(arrow_type))
-
-
-def open_stata(file: IO[bytes]) -> Part:
-    import pandas as pd
-
-    from mlecli.reading.frames import open_frame
-
-    with warnings.catch_warnings(action="ignore"):
-        return open_frame(pd.read_stata(file))
+def _object(text: bytes, line: int) -> dict[str, object]:
+    try:
+        record = json.loads(pieces.Piece(text, line).text())
+    except ValueError:
+        record = None
+    if not isinstance(record, dict):
+        raise BadInput(
+            f"line {line} is not a JSON object.",
+            "JSON is read as JSON Lines: one object a line, with no array around them.",
+        )
+    return record

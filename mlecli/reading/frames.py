@@ -1,74 +1,92 @@
-"""Data frames as a source: the caller's own, and those of Parquet and Stata files."""
+"""Typed columns as a source: the caller's frames, and those of Parquet, Stata and JSON Lines."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from mlecli.arrays import Floats
 from mlecli.machine import in_order
 from mlecli.reading.batch import Batch, Cells, Part, Request, csv_record
 from mlecli.reading.dates import as_days
+from mlecli.reading.options import ReadOptions
 from mlecli.reading.table import Kind
 
 CELLS_A_BATCH = 500_000
 """From 4 MB NumPy asks for huge pages, which a virtual machine can be slow to give."""
 HEAD_ROWS = 2000
+KINDS = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], Kind.NUMBER),
+    **dict.fromkeys(["datetime64", "datetime", "date"], Kind.DATE),
+    **dict.fromkeys(["boolean", "categorical"], Kind.TEXT),
+}
+"""By pandas' names for types. Strings declare nothing: they often hold numbers or dates."""
 
 
 def batch_rows(columns: int) -> int:
     return max(CELLS_A_BATCH // max(columns, 1), HEAD_ROWS)
 
 
-def open_frame(frame: pd.DataFrame) -> Part:
+def open_frame(frame: Any, options: ReadOptions) -> Part:
+    """A pandas frame, or an Arrow table."""
     step = batch_rows(frame.shape[1])
-    return open_frames(frame.iloc[at : at + step] for at in range(0, max(len(frame), 1), step))
+    starts = range(0, max(len(frame), 1), step)
+    if isinstance(frame, pd.DataFrame):
+        return open_frames(numbered(frame.iloc[at : at + step] for at in starts), options)
+    return open_frames(numbered(from_arrow(frame.slice(at, step)) for at in starts), options)
 
 
-def open_frames(frames: Iterator[pd.DataFrame]) -> Part:
-    """Consecutive frames, at least one, with the same columns."""
-    first = next(frames)
-    declared = {j: kind for j, dtype in enumerate(first.dtypes) if (kind := _kind(dtype))}
-    sample = [
-        () if declared.get(j) in (Kind.NUMBER, Kind.DATE) else _text(first.iloc[:HEAD_ROWS, j])
-        for j in range(first.shape[1])
-    ]
-    header = list(map(str, first.columns))
-    batches = partial(_batches, chain([first], frames))
-    return Part(header, sample, batches, declared=declared, unit="row")
+def from_arrow(table: Any) -> pd.DataFrame:
+    """Whole numbers stay whole beside a gap, where pandas would round them to floats."""
+    whole = {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}
+    frame: pd.DataFrame = table.to_pandas(
+        ignore_metadata=True, date_as_object=False, types_mapper=lambda t: whole.get(str(t))
+    )
+    return frame
 
 
-def _kind(dtype: Any) -> Kind | None:
-    if isinstance(dtype, pd.CategoricalDtype) or types.is_bool_dtype(dtype):
-        return Kind.TEXT
-    if dtype.kind == "M":
-        return Kind.DATE
-    return Kind.NUMBER if dtype.kind in "iuf" else None
-
-
-def _batches(frames: Iterator[pd.DataFrame], request: Request) -> Iterator[Batch]:
+def numbered(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     row = 1
-    for batch in in_order(partial(_batch, request), frames):
-        yield replace(batch, lines=range(row, row := row + len(batch.lines)))
+    for frame in frames:
+        yield frame.set_axis(range(row, row + len(frame)))
+        row += len(frame)
 
 
-def _batch(request: Request, frame: pd.DataFrame) -> Batch:
+def open_frames(frames: Iterator[pd.DataFrame], options: ReadOptions, unit: str = "row") -> Part:
+    """Consecutive frames, at least one, with the same columns. The index holds each row's place."""
+    first, mark = next(frames), options.decimal or "."
+    columns = [column for _, column in first.items()]
+    declared = {j: kind for j, column in enumerate(columns) if (kind := _kind(column))}
+    sample = [
+        () if declared.get(j) in (Kind.NUMBER, Kind.DATE) else _text(column.iloc[:HEAD_ROWS], mark)
+        for j, column in enumerate(columns)
+    ]
+
+    def batches(request: Request) -> Iterator[Batch]:
+        return in_order(partial(_batch, request, mark), chain([first], frames))
+
+    return Part(list(map(str, first.columns)), sample, batches, declared=declared, unit=unit)
+
+
+def _kind(column: "pd.Series[Any]") -> Kind | None:
+    return KINDS.get(pd.api.types.infer_dtype(column))
+
+
+def _batch(request: Request, mark: str, frame: pd.DataFrame) -> Batch:
     numbers, cells = np.empty((request.height, len(frame))), {}
     for j, (_, column) in enumerate(frame.items()):
         if j in request.slots and (values := _values(column)) is not None:
             numbers[request.slots[j]] = values
         elif j not in request.ignored:
-            cells[j] = _cells(column)
-    return Batch(range(len(frame)), numbers, cells, partial(_records, frame))
+            cells[j] = _cells(column, mark)
+    return Batch(frame.index.to_numpy(), numbers, cells, partial(_records, frame, mark))
 
 
 def _values(column: "pd.Series[Any]") -> Floats | None:
-    kind = _kind(column.dtype)
+    kind = _kind(column)
     if kind is Kind.DATE:
         return as_days(pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy())
     if kind is not Kind.NUMBER:
@@ -77,31 +95,33 @@ def _values(column: "pd.Series[Any]") -> Floats | None:
     return None if np.isinf(values).any() else values
 
 
-def _cells(column: "pd.Series[Any]") -> Cells:
-    if column.dtype == object or (
-        column.dtype.kind in "OV"
-        and not (
-            types.is_string_dtype(column.dtype) or isinstance(column.dtype, pd.CategoricalDtype)
-        )
+def _cells(column: "pd.Series[Any]", mark: str) -> Cells:
+    if column.dtype.kind in "OV" and not isinstance(
+        column.dtype, pd.StringDtype | pd.CategoricalDtype
     ):
         # Hashing would fail on lists, and would take True for 1.
-        gaps = column.isna().tolist()
-        return Cells.of(["" if gap else _spelt(x) for x, gap in zip(column, gaps, strict=True)])
+        pairs = zip(column, column.isna().tolist(), strict=True)
+        return Cells.of(["" if gap else _spelt(value, mark) for value, gap in pairs])
     codes, values = pd.factorize(column, use_na_sentinel=False)
     items = values.to_numpy() if values.dtype == np.float32 else values.tolist()
-    return Cells(["" if pd.isna(value) else _spelt(value) for value in items], codes)
+    return Cells(["" if pd.isna(value) else _spelt(value, mark) for value in items], codes)
 
 
-def _spelt(value: object) -> str:
+def _spelt(value: object, mark: str) -> str:
+    """A value as text. A number takes the decimal mark with which that text will be read."""
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if pd.api.types.is_number(value):
+        return str(value).replace(".", mark)
+    octets = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    return octets.decode(errors="backslashreplace")
 
 
-def _text(column: "pd.Series[Any]") -> list[str]:
-    cells = _cells(column)
+def _text(column: "pd.Series[Any]", mark: str) -> list[str]:
+    cells = _cells(column, mark)
     return [cells.values[code] for code in cells.codes.tolist()]
 
 
-def _records(frame: pd.DataFrame) -> list[str]:
-    return list(map(csv_record, zip(*(_text(column) for _, column in frame.items()), strict=True)))
+def _records(frame: pd.DataFrame, mark: str) -> list[str]:
+    columns = (_text(column, mark) for _, column in frame.items())
+    return list(map(csv_record, zip(*columns, strict=True)))

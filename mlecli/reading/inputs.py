@@ -1,28 +1,30 @@
 """A source as the series of files, or the one frame, that it stands for."""
 
 import os
-import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union, cast
+from typing import Any, Protocol, TypeAlias
 
 from mlecli import progress
-from mlecli.errors import BadInput
+from mlecli.errors import BadInput, optional_module
 from mlecli.reading.batch import Batch, Part
 from mlecli.reading.options import ReadOptions
 from mlecli.reading.sources import Stream, open_part, open_stream
 
-if TYPE_CHECKING:
-    import pandas as pd
+
+class Frame(Protocol):
+    """A table with the Arrow interface, as those of pandas, polars, pyarrow and DuckDB have."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
 
 FilePath: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Union[FilePath, Sequence[FilePath], "pd.DataFrame"]
+Source: TypeAlias = FilePath | Sequence[FilePath] | Frame
 
 
 def is_frame(source: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(source, pandas.DataFrame)
+    return hasattr(type(source), "__arrow_c_stream__") and not hasattr(type(source), "dtype")
 
 
 class Inputs:
@@ -40,9 +42,7 @@ class Inputs:
 
     def __iter__(self) -> Generator[Part, None, None]:
         if not self._paths:
-            from mlecli.reading.frames import open_frame
-
-            yield open_frame(cast("pd.DataFrame", self._source))
+            yield _open_frame(self._source, self._options)
         for path in self._paths:
             self.name = "standard input" if path == "-" else path
             with ExitStack() as stack:
@@ -83,6 +83,16 @@ class Inputs:
             ) from error
 
 
+def _open_frame(frame: object, options: ReadOptions) -> Part:
+    import pandas as pd
+
+    from mlecli.reading.frames import open_frame
+
+    if not isinstance(frame, pd.DataFrame):
+        frame = optional_module("pyarrow", "pyarrow", "reading this kind of frame").table(frame)
+    return open_frame(frame, options)
+
+
 def _paths(source: object) -> list[str]:
     paths = [source] if isinstance(source, str | os.PathLike) else source
     if (
@@ -93,5 +103,5 @@ def _paths(source: object) -> list[str]:
         return [os.fspath(path) for path in paths]
     raise BadInput(
         f"cannot read a table from this {type(source).__name__}.",
-        "Give a path, a list of paths or a pandas DataFrame.",
+        "Give a path, a list of paths or a pandas or polars DataFrame.",
     )

@@ -1,32 +1,41 @@
 """Opening a path or a pipe: its compression and its format are told by its first bytes."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from importlib import import_module
+from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from mlecli.errors import BadInput, counted, listing
-from mlecli.reading import formats, pieces
+from mlecli.reading import pieces
 from mlecli.reading.batch import Part
 from mlecli.reading.delimited import open_delimited
 from mlecli.reading.options import ReadOptions
 
-COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
+DECOMPRESSORS = {
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.BZ2Decompressor,
+    rb"\xfd7zXZ\0": lzma.LZMADecompressor,
+}
 UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": ("an old or password-protected workbook", "Save it as .xlsx or CSV."),
-    b"\x28\xb5\x2f\xfd": ("compressed with zstd", "Pipe it in: zstd -dc FILE | mlecli ..."),
-    b"%PDF-": ("a PDF document", "Export the table as CSV."),
-    b"ARROW1": ("an Arrow file", "Save it as Parquet or CSV."),
-    b"SQLite format": ("a database", "Export the table as CSV."),
-    b"$FL2": ("an SPSS file", "Export the table as CSV."),
+    rb"\xd0\xcf\x11\xe0": ("an old or password-protected workbook", "Save it as .xlsx or CSV."),
+    rb"\x28\xb5\x2f\xfd": ("compressed with zstd", "Pipe it in: zstd -dc FILE | mlecli ..."),
+    rb"(?s).{257}ustar(\0|  \0)": ("a tar archive", "Unpack it and name the file to read."),
+    rb"%PDF-": ("a PDF document", "Export the table as CSV."),
+    rb"ARROW1": ("an Arrow file", "Save it as Parquet or CSV."),
+    rb"SQLite format": ("a database", "Export the table as CSV."),
+    rb"\$FL[23]": ("an SPSS file", "Export the table as CSV."),
+    rb"\0{12}\xc2\xea\x81|HEADER RECORD\*{7}LIB": ("a SAS file", "Export the table as CSV."),
+    rb"(RDX\d\n)?X\n\0{3}": ("an R data file", "Save the table with write.csv."),
 }
 STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0")
-JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*\{)')
+JSON = re.compile(r'\ufeff?\s*(\{\s*["}]|\[\s*\{)')
 
 
 class Stream:
@@ -34,7 +43,7 @@ class Stream:
 
     def __init__(self, file: IO[bytes]) -> None:
         self.file, self.done = file, 0
-        self.start = self._unread = file.read(32)
+        self.start = self._unread = file.read(512)
 
     def read(self, size: int) -> bytes:
         data, self._unread = self._unread[:size], self._unread[size:]
@@ -54,6 +63,31 @@ class Stream:
         return io.BytesIO(b"".join(self.blocks(pieces.PIECE_BYTES)))
 
 
+class Decompressed(io.RawIOBase):
+    """Every stream of an xz or bz2 file. Their `open` stops, unseen, at padding or at damage."""
+
+    def __init__(self, stream: Stream, decompressor: Callable[[], Any]) -> None:
+        self._blocks = stream.blocks(1 << 16)
+        self._new, self._current = decompressor, decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            data = b""
+            if self._current.eof:
+                rest = chain([self._current.unused_data], self._blocks)
+                if not (data := next(filter(None, (block.lstrip(b"\0") for block in rest)), b"")):
+                    return 0
+                self._current = self._new()
+            elif self._current.needs_input and not (data := next(self._blocks, b"")):
+                raise EOFError("it ends in the middle of a compressed stream")
+            if plain := self._current.decompress(data, len(buffer)):
+                buffer[: len(plain)] = plain
+                return len(plain)
+
+
 def open_stream(path: str, stack: ExitStack) -> Stream:
     if path == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -70,25 +104,32 @@ def open_stream(path: str, stack: ExitStack) -> Stream:
 
 
 def open_part(stream: Stream, options: ReadOptions, stack: ExitStack) -> Part:
-    for module, magic in COMPRESSIONS.items():
+    if stream.start.startswith(b"\x1f\x8b"):
+        inner = gzip.GzipFile(fileobj=cast("IO[bytes]", stream))
+        return open_part(Stream(cast("IO[bytes]", inner)), options, stack)
+    for magic, decompressor in DECOMPRESSORS.items():
         if re.match(magic, stream.start):
-            inner = stack.enter_context(import_module(module).open(stream))
-            return open_part(Stream(inner), options, stack)
+            plain = io.BufferedReader(Decompressed(stream, decompressor))
+            return open_part(Stream(plain), options, stack)
     if stream.start.startswith(b"PK\x03\x04"):
         return _open_archive(stream.rewound(), options, stack)
     for magic, (what, remedy) in UNREADABLE.items():
-        if stream.start.startswith(magic):
+        if re.match(magic, stream.start):
             raise BadInput(f"the input is {what}, which cannot be read.", remedy)
     if options.sheet is not None:
         raise BadInput("--sheet is for Excel workbooks, and the input is not one.", "Leave it out.")
-    if stream.start.startswith(b"PAR1\x15"):
-        return formats.open_parquet(stream.rewound())
-    if STATA.match(stream.start):
-        return formats.open_stata(stream.rewound())
     blocks = _as_utf8(stream.blocks(pieces.piece_bytes(options.budget)), options.encoding)
-    if JSON.match(stream.start.removeprefix(pieces.BOM)):
-        return formats.open_json_lines(blocks, options)
-    return open_delimited(blocks, options)
+    is_parquet, is_stata = stream.start.startswith(b"PAR1\x15"), STATA.match(stream.start)
+    opening = stream.start.decode(options.encoding, "replace")
+    if not (is_parquet or is_stata or JSON.match(opening)):
+        return open_delimited(blocks, options)
+    from mlecli.reading import formats  # These load pandas.
+
+    if is_parquet:
+        return formats.open_parquet(stream.rewound(), options)
+    if is_stata:
+        return formats.open_stata(stream.rewound(), options)
+    return formats.open_json_lines(blocks, options)
 
 
 def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -102,10 +143,12 @@ def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
 def _open_archive(file: IO[bytes], options: ReadOptions, stack: ExitStack) -> Part:
     from zipfile import ZipFile
 
+    from mlecli.reading.workbooks import open_workbook
+
     archive = stack.enter_context(ZipFile(file))
-    if "xl/workbook.xml" in archive.namelist():
-        return formats.open_workbook(file, options)
-    names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.", n)]
+    if "[Content_Types].xml" in archive.namelist():
+        return open_workbook(file, options)
+    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(__MACOSX/|\.[^./])", n)]
     if len(names) != 1:
         raise BadInput(
             f"the archive holds {counted(len(names), 'file')}, not one table: "

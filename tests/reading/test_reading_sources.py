@@ -97,8 +97,8 @@ def test_sheets(save):
 
 def test_a_missing_extra_gets_its_command(save, monkeypatch):
     path = save(FORMATS["xlsx"]())
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    assert "pip install openpyxl" in refusal(path)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    assert "pip install python-calamine" in refusal(path)
 
 
 def test_sources_that_cannot_be_read(tmp_path, save):
