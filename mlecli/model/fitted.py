@@ -33,6 +33,8 @@ class Fitted:
     exponentiate: bool
     target_spread: float
     predictor: Predictor
+    distribution: tuple[Estimate, ...] = ()
+    """The likelihood's own parameters, each with its label and interval."""
 
     @cached_property
     def likelihood(self) -> Likelihood:
