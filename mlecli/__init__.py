@@ -3,12 +3,12 @@
 The library is imported on first use, so that `mlecli --help` does not wait for NumPy.
 """
 
-from typing import TYPE_CHECKING, Any
-
-from mlecli.errors import BadInput, MlecliError, NoEstimate
-
+TYPE_CHECKING = False  # Until the command has started, Ctrl-C in any import shows a traceback.
 if TYPE_CHECKING:
+    from typing import Any
+
     from mlecli.api import Comparison, Inspection, Model, Score, compare, fit, inspect, load
+    from mlecli.errors import BadInput, MlecliError, NoEstimate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,9 +26,13 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in __all__:
         raise AttributeError(f"module 'mlecli' has no attribute {name!r}")
+    from mlecli import errors
+
+    if hasattr(errors, name):
+        return getattr(errors, name)
     from mlecli import api
 
     return getattr(api, name)

@@ -2,15 +2,18 @@
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, TypeVar
+
+import proclimits
+from threadpoolctl import ThreadpoolController
 
 from mlecli.errors import BadInput
 
@@ -18,7 +21,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_THREADS = 8
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @cache
@@ -58,40 +60,59 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """NumPy's and SciPy's BLAS pools fight each other and ours, so they get one thread each."""
-    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
-        return nullcontext()
-    return _blas_threads(1)
+    return _BLAS.limited(1)
 
 
 def all_blas_threads() -> AbstractContextManager[object]:
     """For one product or factorisation so large that nothing else runs beside it."""
-    return _blas_threads(cores())
+    return _BLAS.limited(cores())
 
 
-def _blas_threads(count: int) -> AbstractContextManager[object]:
-    return _controller("scipy.linalg" in sys.modules).limit(limits=count, user_api="blas")  # type: ignore[no-any-return]
+class _BlasThreads:
+    """BLAS has one setting for the whole process, so the last call to end restores the caller's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._requests: list[int] = []
+        self._before: dict[str, int] = {}
+
+    @contextmanager
+    def limited(self, count: int) -> Iterator[None]:
+        try:
+            self._update(self._requests.append, count)
+            yield
+        finally:
+            self._update(self._requests.remove, count)
+
+    def _update(self, change: Callable[[int], None], count: int) -> None:
+        with self._lock:
+            change(count)
+            for library in _blas_libraries("scipy.linalg" in sys.modules):
+                before = self._before.setdefault(library.filepath, library.num_threads)
+                library.set_num_threads(max(self._requests, default=before))
+            if not self._requests:
+                self._before.clear()
+
+
+_BLAS = _BlasThreads()
 
 
 @cache
-def _controller(with_scipy: bool) -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Those that are loaded. SciPy brings one of its own."""
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @cache
 def memory_limit() -> int:
-    """The bytes this process may use: the least of the RAM, a container's limit and `ulimit`."""
-    limits = []
-    with suppress(ImportError):
+    """The bytes this process may use: the least of the RAM, its group's limit and `ulimit`."""
+    group = proclimits.get_memory_budget()
+    limits = [proclimits.get_machine_memory_bytes(), group.limit if group else None]
+    if sys.platform != "win32":
         import resource
 
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         limits += [resource.getrlimit(cap)[0] for cap in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for path in CGROUP_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min((limit for limit in limits if limit > 0), default=8 << 30)
+    return min((limit for limit in limits if limit and limit > 0), default=sys.maxsize)
 
 
 def reserve(cells: float, job: str, remedy: str) -> None:
