@@ -2,18 +2,17 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar, Unpack
 
 import numpy as np
 
-from mlecli import files
 from mlecli.data import design, roles
 from mlecli.errors import BadInput
 from mlecli.machine import one_blas_thread
-from mlecli.model import comparing, inspecting, scoring, storage
+from mlecli.model import comparing, inspecting, scoring, storage, training
 from mlecli.model.fitted import Fitted
 from mlecli.model.fitting import Fit
 from mlecli.model.predicting import Prediction
@@ -90,7 +89,6 @@ class Model(Fitted):
     """A certified fit. `print` it for the report."""
 
     diagnostics: "Diagnostics | None" = field(default=None, compare=False)
-    inputs: frozenset[files.Identity] = field(default=frozenset(), compare=False)
 
     @property
     def coefficients(self) -> "DataFrame":
@@ -138,22 +136,41 @@ class Model(Fitted):
         with one_blas_thread():
             prediction = Prediction(self, data, ReadOptions(**reading), level if interval else None)
             parts = list(prediction)
+        notes = prediction.finish()
         columns: list[Any] = list(np.hstack([part.numbers for part in parts]))
         if self.recipe.classes:
             labels = np.array([*self.recipe.classes, None], dtype=object)
             columns.insert(0, labels[np.hstack([part.labels for part in parts])])
-        for note in prediction.notes:
+        for note in notes:
             warnings.warn(note, stacklevel=2)
         index = data.index if isinstance(data, DataFrame) else None
         return DataFrame(dict(zip(prediction.names, columns, strict=True)), index=index)
 
-    def score(self, data: Source, **reading: Unpack[ReadKeywords]) -> Score:
+    def write_predictions(
+        self,
+        data: Source,
+        file: TextIO,
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        **reading: Unpack[ReadKeywords],
+    ) -> list[str]:
+        """Write what `mlecli predict` prints, a piece at a time, and return its notes."""
+        from mlecli.report.machine_readable import prediction_csv
+
         with one_blas_thread():
-            return _as(Score, scoring.score(self, data, ReadOptions(**reading)))
+            prediction = Prediction(self, data, ReadOptions(**reading), level if interval else None)
+            file.writelines(prediction_csv(prediction))
+        return prediction.finish()
+
+    def score(
+        self, data: Source, *, missing: str | None = None, **reading: Unpack[ReadKeywords]
+    ) -> Score:
+        with one_blas_thread():
+            return _as(Score, scoring.score(self, data, ReadOptions(**reading), missing))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as JSON: whole or not at all, and never over its own data."""
-        files.check_destination(Path(path), self.inputs)
+        """Write the model as JSON: whole or not at all, and over nothing but another model."""
         storage.save(self, Path(path))
 
     def plot(self, path: str | PathLike[str]) -> None:
@@ -162,7 +179,6 @@ class Model(Fitted):
 
         if self.diagnostics is None:
             raise BadInput("A plot needs figures from the rows.", "Fit with diagnostics=True.")
-        files.check_destination(Path(path), self.inputs)
         draw(self, self.diagnostics, Path(path))
 
 
@@ -175,14 +191,17 @@ def fit(data: Source, *, noise: str | None = None, **keywords: Unpack[FitKeyword
     options = Options.of(noise, keywords)
     with one_blas_thread():
         table = roles.read_table(data, options)
-        result = Fit.of(design.build(design.survey(table, options), options), options)
+        survey = design.survey(table, options)
+        result = Fit.of(design.build(survey, options), options)
         diagnostics = None
         if options.inference.diagnostics:
             from mlecli.model.diagnostics import diagnose
 
             diagnostics = diagnose(result)
-        frozen = result.frozen(table.rows)
-    return _as(Model, frozen, diagnostics=diagnostics, inputs=files.identities(data))
+        aliases, separation = list(result.posed.aliases.values()), result.found.separation
+        remembered = training.remember(survey.used, options.reading.na, aliases, separation)
+        frozen = replace(result.frozen(table.rows), training=remembered)
+    return _as(Model, frozen, diagnostics=diagnostics)
 
 
 def load(path: str | PathLike[str]) -> Model:

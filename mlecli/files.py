@@ -1,68 +1,90 @@
-"""Writing files: whole or not at all, and never over the data."""
+"""Writing files: whole or not at all, and over nothing but an earlier file of the same kind."""
 
 import os
+import re
 import stat
-import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from mlecli.errors import BadInput
 
-Identity = tuple[int, int]
-DATA_SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".gz",
-    ".bz2",
-    ".xz",
-    ".zip",
-    ".xlsx",
-    ".parquet",
-    ".dta",
-    ".jsonl",
-}
+SIGNATURE_BYTES = 1024
+ANOTHER_NAME = "Choose another name."
 
 
-def identities(source: object) -> frozenset[Identity]:
-    """The regular files behind a source, whatever links or redirections lead to them."""
-    found = set()
-    for path in source if isinstance(source, list | tuple) else [source]:
-        if isinstance(path, str | os.PathLike):
-            with suppress(OSError, ValueError, AttributeError):
-                status = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
-                if stat.S_ISREG(status.st_mode):
-                    found.add((status.st_dev, status.st_ino))
-    return frozenset(found)
+@dataclass(frozen=True)
+class Output:
+    """A kind of file that is written, and how such a file starts."""
+
+    name: str
+    signature: bytes
 
 
-def check_destination(path: Path, inputs: Iterable[Identity]) -> None:
-    if identities(path) & set(inputs):
-        raise BadInput(f"{str(path)!r} is the input, and would be lost.", "Choose another name.")
-    with suppress(OSError):  # Whatever else is wrong with the path, writing will say.
-        if path.suffix.lower() in DATA_SUFFIXES and path.exists():
-            raise BadInput(
-                f"{str(path)!r} looks like data, and would be lost.", "Choose another name."
-            )
-        if path.is_dir():
-            raise BadInput(f"{str(path)!r} is a folder.", "Give the name of a file.")
-        if not path.parent.is_dir():
-            raise BadInput(
-                f"There is no folder {str(path.parent)!r}.", "Make it, or choose another."
-            )
+MODEL = Output("a saved model", rb'\s*\{\s*"format":\s*"mlecli model"')
+# Most PDF files are documents, so only those with matplotlib's second line count as pictures.
+PICTURE = Output("a picture", rb"\x89PNG|%PDF-1\.\d\n%\xac\xdc |\s*(<[?!][^>]*>\s*)*<svg\b")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder, which a shell does not see to after `=` or inside quotes."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user.)
+
+
+def check_outputs(model: Path | None, picture: Path | None) -> None:
+    """Refuse, before any fitting, the places to which these could not be written."""
+    outputs = [(path, kind) for path, kind in ((model, MODEL), (picture, PICTURE)) if path]
+    if len({os.path.realpath(expanded(path)) for path, _ in outputs}) < len(outputs):
+        raise BadInput(f"--save and --plot both name {str(model)!r}.", "Give each its own name.")
+    for path, kind in outputs:
+        _check(expanded(path), kind)
+
+
+def write_whole(path: Path, content: bytes, kind: Output) -> None:
+    path = expanded(path)
+    _check(path, kind)
     try:
-        if path.exists() and not path.is_file():  # A pipe or a device is written to, not replaced.
+        if _is_stream(path):
             path.write_bytes(content)
         else:
-            _replace(path.resolve(), content)
+            _replace(path, content)
     except OSError as error:
-        raise BadInput(
-            f"Cannot write {str(path)!r}: {error.strerror}.",
-            "Free some space, or choose another place.",
-        ) from None
+        raise _unwritable(path, error) from None
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a terminal holds nothing that could be lost."""
+    return path.is_fifo() or path.is_char_device()
+
+
+def _check(path: Path, kind: Output) -> None:
+    name = repr(str(path))
+    try:
+        if _is_stream(path):
+            return
+        if path.is_symlink():
+            raise BadInput(f"{name} is a link, and what it leads to is kept.", ANOTHER_NAME)
+        if path.is_dir():
+            raise BadInput(f"{name} is a folder.", "Give the name of a file.")
+        if not path.parent.is_dir():
+            folder = str(path.parent)
+            raise BadInput(f"There is no folder {folder!r}.", "Make it, or choose another.")
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            start = file.read(SIGNATURE_BYTES)
+        if start and not re.match(kind.signature, start):
+            raise BadInput(f"{name} is not {kind.name}, and would be lost.", ANOTHER_NAME)
+        if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise BadInput(f"{name} is read-only.", ANOTHER_NAME)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> BadInput:
+    return BadInput(
+        f"Cannot write {str(path)!r}: {error.strerror}.",
+        "Free some space, or choose another place.",
+    )
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -77,3 +99,12 @@ def _replace(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def identities(source: object) -> object:
+    """Only `cli/fit.py` still calls this."""
+    return source
+
+
+def check_destination(path: Path, inputs: object) -> None:
+    """Only `cli/fit.py` still calls this."""

@@ -56,6 +56,54 @@ def test_a_signal_leaves_a_message_and_no_files(tmp_path, number):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("module", ["typing", "mlecli.errors", "typer", "numpy", "rich.console"])
+def test_ctrl_c_during_an_import_shows_no_traceback(module):
+    script = """
+import signal, sys
+class Interrupter:
+    def find_spec(name, *rest):
+        if name == module:
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except BaseException as stop:  # As NumPy does when its compiled part is cut short.
+                raise ImportError() if name == "numpy" else stop
+module = sys.argv.pop()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.modules.pop(module, None)
+sys.meta_path.insert(0, Interrupter)
+from mlecli.cli import main
+main()
+"""
+    arguments = ["fit", SAMPLES / "coin.csv", module]
+    done = subprocess.run([sys.executable, "-c", script, *arguments], **PIPES)
+    assert (done.returncode, done.stderr) in [
+        (130, b""),
+        (-signal.SIGINT, b"error: Stopped by SIGINT.\n"),
+    ]
+
+
+def test_closed_standard_streams():
+    done = finished("fit", SAMPLES / "coin.csv", preexec_fn=lambda: os.close(1))
+    assert done.returncode == 2 and b"Standard output is closed" in done.stderr
+    done = finished("fit", SAMPLES / "coin.csv", preexec_fn=lambda: os.close(2))
+    assert done.returncode == 0 and b"bernoulli" in done.stdout
+
+
+def test_a_plot_is_drawn_under_a_notebooks_backend(tmp_path):
+    notebook = os.environ | {"MPLBACKEND": "inline_of_another_installation"}
+    done = finished("fit", SAMPLES / "coin.csv", "--plot", tmp_path / "fit.svg", env=notebook)
+    assert done.returncode == 0 and "<svg" in (tmp_path / "fit.svg").read_text()
+
+
+def test_standard_output_takes_a_model_if_it_is_a_pipe_but_not_if_it_is_a_log(tmp_path):
+    call = "fit", SAMPLES / "coin.csv", "--save", "/dev/stdout"
+    assert b'"format": "mlecli model"' in finished(*call).stdout
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("a") as file:
+        assert finished(*call, stdout=file).returncode == 2
+    assert log.read_text() == "earlier\n"
+
+
 def test_a_terminal_on_standard_input_gets_the_help():
     ours, theirs = pty.openpty()
     done = finished("fit", stdin=theirs)
@@ -76,7 +124,7 @@ def test_a_model_is_not_saved_over_redirected_input(tmp_path):
     ("option", "word"), [("--save=model.json", b"model.json"), ("--memory=1k", b"TMPDIR")]
 )
 def test_a_full_disk_is_named_and_leaves_the_old_model(tmp_path, option, word):
-    (tmp_path / "model.json").write_text("old")
+    (tmp_path / "model.json").write_text(old := '{"format": "mlecli model"}')
     done = finished(
         *("fit", SAMPLES / "rents.csv", option),
         cwd=tmp_path,
@@ -84,7 +132,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_model(tmp_path, option, word):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
     )
     assert done.returncode == 2 and word in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model.json": "old"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"model.json": old}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from support import KINDS, SAMPLES, cli, example, refusal, simulate, written
+from support import KINDS, SAMPLES, cli, example, simulate, written
 
 import mlecli
 from mlecli import BadInput
@@ -45,6 +45,28 @@ def test_models_of_every_release_still_predict(path):
     assert "optimality" in cli("show", path, "--explain").out
 
 
+@pytest.mark.parametrize("path", sorted(KEPT.glob("v1/*.json")), ids=lambda path: path.stem)
+def test_a_version_1_model_opens_whole_and_is_saved_in_the_current_format(tmp_path, path):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    model = mlecli.load(path)
+    model.save(again := tmp_path / "model.json")
+    saved = json.loads(again.read_text())
+    assert saved["version"] == VERSION and mlecli.load(again) == model
+    assert holds(saved["model"], json.loads(path.read_text())["model"])
+
+
+def test_a_version_1_model_keeps_the_level_of_its_intervals(tmp_path):
+    text = (KEPT / "v1" / "gaussian-none.json").read_text()
+    (path := tmp_path / "model.json").write_text(text.replace('"level": 0.95', '"level": 0.8'))
+    assert mlecli.load(path).level == 0.8
+
+
 def test_a_model_of_each_kind_is_kept_in_the_current_format():
     assert {path.stem for path in (KEPT / f"v{VERSION}").glob("*.json")} == set(KINDS)
 
@@ -71,6 +93,11 @@ def test_a_model_holds_no_training_rows(tmp_path):
         (lambda text: '{"model": 1}', "not a saved"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (lambda text: text.replace(f'"version": {VERSION}', '"version": 99'), "newer"),
+        (
+            lambda text: text.replace('"covariance_root": [', '"covariance_root": [], "x": ['),
+            "damaged",
+        ),
+        (lambda text: text.replace('"aliases": []', '"aliases": [[1]]'), "damaged"),
         (lambda text: text.replace('"gaussian"', '"cauchy"'), "damaged"),
         (lambda text: text.replace('"target_shift": ', '"target_shift": NaN, "x": '), "damaged"),
         (lambda text: text.replace('"operation": "log"', '"operation": "__import__"'), "damaged"),
@@ -78,7 +105,8 @@ def test_a_model_holds_no_training_rows(tmp_path):
 )
 def test_damaged_and_newer_files(tmp_path, damage, word):
     path = tmp_path / "model.json"
-    path.write_text(damage((KEPT / f"v{VERSION}" / "formula.json").read_text()))
+    example("formula")[1].save(path)
+    path.write_text(damage(path.read_text()))
     status, _, err = cli("show", path)
     assert status == 2 and word in err and "model.json" in err
 
@@ -93,8 +121,9 @@ def places(node):
 
 @pytest.mark.parametrize("kind", ["tuned", "clustered", "categorical-gaussian"])
 def test_an_emptied_field_is_harmless_or_refused(tmp_path, kind):
-    folder, path, faults = KEPT / f"v{VERSION}", tmp_path / "model.json", []
-    content = json.loads((folder / f"{kind}.json").read_text())
+    path, faults = tmp_path / "model.json", []
+    example(kind)[1].save(path)
+    content = json.loads(path.read_text())
     for node, key in places(content):
         if kept := node[key]:
             node[key] = type(kept)()
@@ -108,23 +137,3 @@ def test_an_emptied_field_is_harmless_or_refused(tmp_path, kind):
             except Exception as error:
                 faults.append((key, error))
     assert faults == []
-
-
-@pytest.mark.parametrize(
-    "name", ["rows", "./rows", "symbolic", "hard", "other.csv", ".", "absent/m.json"]
-)
-def test_data_are_never_saved_over(tmp_path, monkeypatch, name):
-    monkeypatch.chdir(tmp_path)
-    rows, other = (written(simulate("gaussian"), Path(file)) for file in ("rows", "other.csv"))
-    before = rows.read_bytes()
-    Path("symbolic").symlink_to(rows)
-    Path("hard").hardlink_to(rows)
-    assert cli("fit", rows, "--save", name)[:2] == (2, "")
-    assert refusal(BadInput, mlecli.fit(rows).save, name)
-    assert rows.read_bytes() == other.read_bytes() == before
-
-
-def test_a_failed_fit_leaves_the_old_model(tmp_path):
-    (path := tmp_path / "model.json").write_text("old")
-    assert cli("fit", SAMPLES / "separated.csv", "--save", path).status == 3
-    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"

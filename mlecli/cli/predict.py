@@ -28,14 +28,10 @@ def command(
     **given: Any,
 ) -> None:
     """Write every input row as CSV, followed by its prediction."""
-    from mlecli.model.predicting import Prediction
-    from mlecli.reading import ReadOptions
-    from mlecli.report.machine_readable import prediction_csv
-
-    source, reading = options.source(context, paths), options.keywords(given)
-    level = reading.pop("level", 0.95 if interval else None)
-    prediction = Prediction(mlecli.load(model), source, ReadOptions(**reading), level)
+    source, keywords = options.source(context, paths), options.keywords(given)
     with output.showing_progress(not sys.stdout.isatty()):
-        sys.stdout.writelines(prediction_csv(prediction))
-    for note in prediction.notes:
+        notes = mlecli.load(model).write_predictions(
+            source, sys.stdout, interval=interval or "level" in keywords, **keywords
+        )
+    for note in notes:
         output.say("note", note)

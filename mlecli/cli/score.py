@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 import typer
@@ -9,9 +10,12 @@ EXAMPLES = (
     "mlecli score model.json test.csv",
     "mlecli score model.json test.csv --format json | jq .metrics",
 )
+MISSING = replace(
+    options.MISSING, help="drop: score even if most rows cannot be.", choices=["drop"]
+)
 
 
-@options.taking(Reading=options.READING)
+@options.taking(Reading=[*options.READING, MISSING])
 def command(
     context: typer.Context,
     model: options.ModelFile,

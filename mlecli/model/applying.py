@@ -1,65 +1,74 @@
 """A fitted model on new rows: their eta, and which of them it has nothing to say about."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
+from mlecli.data.design import ROUNDING
 from mlecli.data.encoder import UNSEEN, Encoder
 from mlecli.data.matrix import Matrix
-from mlecli.errors import BadInput, counted, listing
+from mlecli.errors import counted, listing
 from mlecli.estimation.separation import drift
 from mlecli.likelihoods import Separable
 from mlecli.model.fitted import Fitted
-from mlecli.reading import Chunk, Column, Kind, find
+from mlecli.reading import Chunk, Column, Kind
+
+OFF_ALIAS = 1e-6
+"""In standard deviations: a row further than this from a relation among the columns breaks it."""
+WORST_ROUNDING = 100 * ROUNDING
+"""Of one value. An alias is judged on the average of its rows, so single ones may be worse."""
 
 
-def match_columns(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """For each column that the model needs, its name in the input."""
-    present, matched = set(names), {}
-    for name in wanted:
-        try:
-            matched[name] = name if name in present else names[find(name, names)]
-        except BadInput as error:
-            raise BadInput(
-                f"The model needs a column that the input lacks: {error.problem}", error.remedy
-            ) from None
-    return matched
+@dataclass
+class Remarks:
+    """What there is to say about new rows, with the number of rows to which each applies."""
 
+    reasons: Counter[str] = field(default_factory=Counter)
+    """Why rows are not usable, each counted once."""
+    unseen: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By column and level: those that were new, and were given the prior's mean."""
+    outside: Counter[str] = field(default_factory=Counter)
+    """By column: the values further outside the fitted range than it is wide."""
 
-def kinds_for(model: Fitted, wanted: Sequence[str]) -> Callable[[Sequence[str]], dict[str, Kind]]:
-    """Have the input's columns read as the model's were, and the others passed over."""
-    recipe = model.recipe
-    kinds = dict.fromkeys(wanted, Kind.NUMBER) | dict.fromkeys(recipe.dates, Kind.DATE)
-    kinds |= dict.fromkeys([*recipe.factors, *[model.target] * bool(recipe.classes)], Kind.TEXT)
+    def add(self, other: "Remarks") -> None:
+        self.reasons += other.reasons
+        self.unseen += other.unseen
+        self.outside += other.outside
 
-    def force(names: Sequence[str]) -> dict[str, Kind]:
-        needed = {found: kinds[name] for name, found in match_columns(wanted, names).items()}
-        return dict.fromkeys(names, Kind.EMPTY) | needed
+    def why_unusable(self) -> str:
+        return listing(f"{reason} ({count:,})" for reason, count in self.reasons.most_common())
 
-    return force
-
-
-def columns_for(wanted: Sequence[str], columns: Sequence[Column]) -> dict[str, Column]:
-    """The input's columns, under the model's names for them."""
-    by_name = {column.name: column for column in columns}
-    matched = match_columns(wanted, list(by_name))
-    return {name: replace(by_name[found], name=name) for name, found in matched.items()}
+    def notes(self, rows: int, done: str) -> list[str]:
+        notes = []
+        if self.reasons:
+            share = f"{self.reasons.total():,} of {counted(rows, 'row')}"
+            notes.append(f"{share} could not be {done}: {self.why_unusable()}")
+        if self.unseen:
+            levels = listing(
+                f"{name}[{level}] in {counted(count, 'row')}"
+                for (name, level), count in self.unseen.most_common()
+            )
+            notes.append(f"Levels that are new to the model get the prior's mean, 0: {levels}")
+        if self.outside:
+            columns = listing(
+                f"{name} in {counted(count, 'row')}" for name, count in self.outside.most_common()
+            )
+            notes.append(f"Far outside the range that was fitted: {columns}")
+        return notes
 
 
 @dataclass(frozen=True)
 class Applied:
     x: Matrix
-    offset: Floats | None
     eta: Floats
     """(outputs, rows), less the target's shift. 0 in the rows that are not `usable`."""
     usable: Mask
     sure: Mask
     """The usable rows for which the saved covariance tells the whole uncertainty."""
-    reasons: Counter[str]
-    """Why rows are not usable, each counted once."""
+    remarks: Remarks
 
 
 class Applier:
@@ -76,42 +85,81 @@ class Applier:
         """The text columns that have a level with no prior on it: an unseen level has no value."""
 
     def __call__(self, chunk: Chunk) -> Applied:
-        model, encoder = self.model, self.encoder
+        model, encoder, remarks = self.model, self.encoder, Remarks()
         usable, sure = np.ones(len(chunk), dtype=bool), np.ones(len(chunk), dtype=bool)
-        reasons: Counter[str] = Counter()
 
         def rule_out(rows: Mask, reason: str) -> None:
-            reasons[reason] += int((rows & usable).sum())
-            usable[rows] = False
+            if count := int((rows & usable).sum()):
+                remarks.reasons[reason] += count
+                usable[rows] = False
 
         for name, column in self.columns.items():
-            if column.missing or column.fault:
-                text = column.kind is Kind.TEXT
-                gaps = (
-                    chunk.codes[column.slot] < 0 if text else np.isnan(chunk.numbers[column.slot])
-                )
-                rule_out(gaps, f"{name} is missing{' or unreadable' * bool(column.fault)}")
-        for name in model.recipe.factors:
-            unseen = encoder.level_positions(chunk, name) == UNSEEN
-            sure &= ~unseen
-            if name in self.closed and (unseen & usable).any():
-                label = self.columns[name].levels[int(encoder.positions[name].argmin())]
-                rule_out(unseen, f"{name} has a level that is new to the model, such as {label!r}")
+            if name in getattr(model.recipe, "fills", ()):
+                if column.fault:  # A cell that could not be read must not be filled in.
+                    raise column.fault
+            elif column.missing or column.fault:
+                how = "missing or unreadable" if column.fault else "missing"
+                rule_out(_gaps(chunk, column), f"{name} is {how}")
+        unseen = {
+            name: encoder.level_positions(chunk, name) == UNSEEN for name in model.recipe.factors
+        }
+        for name, rows in unseen.items():
+            sure &= ~rows
+            if name in self.closed and (labels := self._labels(chunk, name, rows & usable)):
+                example = next(iter(labels))
+                rule_out(rows, f"{name} has a level that is new to the model, such as {example!r}")
         with np.errstate(all="ignore"):
             x, offset = encoder.matrix(chunk), encoder.offset(chunk)
             eta = x.times(model.predictor.beta) + (0 if offset is None else offset)
+            rule_out(self._breaks_aliases(x), "the fitted rows had no such combination of values")
             if model.predictor.direction is not None:
-                assert isinstance(model.likelihood, Separable)
-                limit = model.likelihood.limit(*drift(x, np.array(model.predictor.direction)))
+                limit = self._limit(x, np.array(model.predictor.direction))
                 eta, sure = eta + limit, sure & ~limit.any(axis=0)
+                rule_out(self._has_other_limits(x, limit), "infinite coefficients pull both ways")
             infinite = ~np.isfinite(eta).all(axis=0) | ~np.isfinite(model.likelihood.mean(eta)[0])
         rule_out(infinite, "the prediction is infinite or the formula undefined")
         eta[:, ~usable] = 0
-        return Applied(x, offset, eta, usable, sure & usable, +reasons)
+        for name, rows in unseen.items():
+            labels = self._labels(chunk, name, rows & usable)
+            remarks.unseen.update({(name, label): count for label, count in labels.items()})
+        remarks.outside = self._far_outside(chunk, usable)
+        return Applied(x, eta, usable, sure & usable, remarks)
+
+    def _labels(self, chunk: Chunk, name: str, rows: Mask) -> Counter[str]:
+        column = self.columns[name]
+        return Counter(column.levels[code] for code in chunk.codes[column.slot, rows].tolist())
+
+    def _breaks_aliases(self, x: Matrix) -> Mask:
+        training, scaling = self.model.training, self.model.predictor.scaling
+        if training is None or not training.aliases:
+            return np.zeros(len(x), dtype=bool)
+        aliases = np.array(training.aliases)
+        size = np.sqrt(x.squared().times(np.square(aliases)))
+        rounding = WORST_ROUNDING * np.abs(aliases) @ np.abs(scaling.shift / scaling.scale)
+        allowed = OFF_ALIAS * (1 + size) + rounding[:, None]
+        return np.asarray((np.abs(x.times(aliases)) > allowed).any(axis=0))
+
+    def _limit(self, x: Matrix, direction: Floats) -> Floats:
+        assert isinstance(self.model.likelihood, Separable)
+        return self.model.likelihood.limit(*drift(x, direction))
+
+    def _has_other_limits(self, x: Matrix, limit: Floats) -> Mask:
+        training, disputed = self.model.training, np.zeros(len(x), dtype=bool)
+        for rival in training.rivals if training else ():
+            other = self._limit(x, np.reshape(rival, self.model.predictor.beta.shape))
+            disputed |= ((other != 0) & (other != limit)).any(axis=0)
+        return disputed
+
+    def _far_outside(self, chunk: Chunk, usable: Mask) -> Counter[str]:
+        ranges = self.model.training.ranges if self.model.training else {}
+        names = [name for name in self.model.recipe.predictors if name in ranges]
+        low, high = np.reshape([ranges[name] for name in names], (-1, 2)).T[..., None]
+        values = chunk.numbers[[self.columns[name].slot for name in names]]
+        far = (values < low - (high - low)) | (values > high + (high - low))
+        return +Counter(dict(zip(names, (far & usable).sum(axis=1).tolist(), strict=True)))
 
 
-def explain_gaps(reasons: Counter[str], rows: int, what: str) -> list[str]:
-    if not reasons:
-        return []
-    why = listing(f"{reason} ({count:,})" for reason, count in reasons.most_common())
-    return [f"{reasons.total():,} of {counted(rows, 'row')} could not be {what}: {why}"]
+def _gaps(chunk: Chunk, column: Column) -> Mask:
+    if column.kind is Kind.TEXT:
+        return np.asarray(chunk.codes[column.slot] < 0)
+    return np.asarray(np.isnan(chunk.numbers[column.slot]))

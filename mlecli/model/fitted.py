@@ -7,6 +7,7 @@ from mlecli.data.recipe import Recipe
 from mlecli.estimation.significance import Test
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
 from mlecli.model.parts import Certificate, Counts, Estimate, Predictor, PriorFit, Uncertainty
+from mlecli.model.training import Training
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Fitted:
     predictor: Predictor
     distribution: tuple[Estimate, ...] = ()
     """The likelihood's own parameters, each with its label and interval."""
+    level: float = 0.95
+    """Of its intervals."""
+    training: Training | None = None
+    """`None` in a model of format version 1, which did not keep it."""
 
     @cached_property
     def likelihood(self) -> Likelihood:

@@ -1,8 +1,8 @@
 """Predictions for new rows, one chunk at a time."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, counted
 from mlecli.estimation.tails import critical_value
 from mlecli.likelihoods import Additive
-from mlecli.model.applying import Applied, Applier, columns_for, explain_gaps, kinds_for
+from mlecli.model.applying import Applied, Applier, Remarks
 from mlecli.model.fitted import Fitted
 from mlecli.model.fitting import LARGEST_SAVED_COVARIANCE
+from mlecli.model.matching import columns_for, kinds_for, reading_for, without_idle_features
 from mlecli.options import check_level
-from mlecli.reading import Chunk, ReadOptions, Scan, Source
+from mlecli.reading import Chunk, Column, ReadOptions, Scan, Source
 
 INTERVAL_CELLS = 1_000_000
 
@@ -28,7 +29,7 @@ class Predicted:
 
 
 class Prediction:
-    """One pass over the input. `notes` is complete once the pass is."""
+    """One pass over the input. `finish` must follow it."""
 
     def __init__(
         self, model: Fitted, source: Source, reading: ReadOptions, level: float | None
@@ -37,9 +38,10 @@ class Prediction:
         if level is not None:
             check_level(level)
             _check_intervals(model)
-        self.model, self.level = model, level
-        self.scan = Scan(source, reading, kinds_for(model, model.recipe.predictors))
-        self._reasons: Counter[str] = Counter()
+        self.model, self.level = without_idle_features(model), level
+        kinds = partial(kinds_for, self.model, self.model.recipe.predictors)
+        self.scan = Scan(source, reading_for(model, reading), kinds, every_row=True)
+        self._remarks = Remarks()
         self._unsure = 0
 
     @property
@@ -51,24 +53,31 @@ class Prediction:
             names += [f"{end}{suffix}" for end in ("lower", "upper") for suffix in suffixes]
         return names
 
-    @property
-    def notes(self) -> list[str]:
-        columns = columns_for(self.model.recipe.predictors, self.scan.columns).values()
-        faults = [" ".join(str(column.fault).splitlines()) for column in columns if column.fault]
-        unsure = (
-            f"No interval for {counted(self._unsure, 'row')} with an unseen level or an "
-            "infinite coefficient"
-        )
-        gaps = explain_gaps(self._reasons, self.scan.rows, "predicted")
-        return [*self.scan.notes, *gaps, *faults, *[unsure] * bool(self._unsure)]
+    def finish(self) -> list[str]:
+        """The notes on the whole input, or its refusal if no row could be predicted."""
+        faults = [column.fault for column in self._columns().values() if column.fault]
+        if self._remarks.reasons.total() == self.scan.rows:
+            raise BadInput(
+                f"No row can be predicted: {self._remarks.why_unusable()}.",
+                str(faults[0]) if faults else "Check that the input is like the fitted rows.",
+            )
+        notes = [*self.scan.notes, *self._remarks.notes(self.scan.rows, "predicted")]
+        notes += [" ".join(str(fault).splitlines()) for fault in faults]
+        if self._unsure:
+            rows = counted(self._unsure, "row")
+            notes.append(f"No interval for {rows} with an unseen level or an infinite coefficient")
+        return notes
+
+    def _columns(self) -> dict[str, Column]:
+        return columns_for(self.model, self.model.recipe.predictors, self.scan.columns)
 
     def __iter__(self) -> Iterator[Predicted]:
         return map(self.predict, self.scan)
 
     def predict(self, chunk: Chunk) -> Predicted:
         model, likelihood = self.model, self.model.likelihood
-        applied = Applier(model, columns_for(model.recipe.predictors, self.scan.columns))(chunk)
-        self._reasons += applied.reasons
+        applied = Applier(model, self._columns())(chunk)
+        self._remarks.add(applied.remarks)
         eta = applied.eta + model.predictor.target_shift
         labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
         numbers = likelihood.probabilities(eta) if likelihood.labelled else likelihood.mean(eta)
@@ -106,12 +115,19 @@ class Prediction:
 
 
 def _check_intervals(model: Fitted) -> None:
+    rootless = not model.predictor.covariance_root
+    large = model.predictor.beta.size > LARGEST_SAVED_COVARIANCE
     if model.uncertainty is None:
         raise BadInput(
             "--interval needs valid standard errors, and this fit has none.",
             "Fit with no prior, or with --prior gaussian and a smooth likelihood.",
         )
-    if model.predictor.covariance_root is None:
+    if rootless and not large:
+        raise BadInput(
+            "--interval needs a standard error for every coefficient, and this fit lacks some.",
+            "Leave out --interval, or fit without the terms that have none.",
+        )
+    if rootless:
         raise BadInput(
             "--interval needs the covariance, which is not kept for a model of more than "
             f"{LARGEST_SAVED_COVARIANCE} coefficients; this one has {model.predictor.beta.size:,}.",

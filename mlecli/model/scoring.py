@@ -1,7 +1,6 @@
 """How well a fitted model does on new rows, beside the intercept-only model fitted with it."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +9,22 @@ from mlecli.arrays import Floats, Ints
 from mlecli.data import checks
 from mlecli.data.census import UsedRows
 from mlecli.data.encoder import UNSEEN
+from mlecli.data.recipe import Recipe
 from mlecli.data.rows import Block
 from mlecli.errors import BadInput, listing
 from mlecli.machine import in_order
-from mlecli.model.applying import Applier, columns_for, explain_gaps, kinds_for
+from mlecli.model.applying import Applier, Remarks
 from mlecli.model.fitted import Fitted
+from mlecli.model.matching import (
+    columns_for,
+    has_column,
+    kinds_for,
+    reading_for,
+    without_idle_features,
+)
 from mlecli.model.parts import finite
-from mlecli.reading import ReadOptions, Source, read
+from mlecli.options import choice
+from mlecli.reading import ReadOptions, Source, Table, read
 
 EXACT_AUC_ROWS = 2_000_000
 """Beyond this, log-odds are rounded to 1/4096 first, so that memory stays bounded."""
@@ -45,7 +53,7 @@ class Scored:
 @dataclass(frozen=True)
 class _Sums:
     rows: int
-    reasons: Counter[str]
+    remarks: Remarks
     totals: Floats
     """Of the weights, the least loss and the best log-likelihood."""
     excess: Floats
@@ -56,43 +64,28 @@ class _Sums:
     """For two labels: each distinct eta, and the weight of each label there."""
 
 
-def score(model: Fitted, source: Source, reading: ReadOptions) -> Scored:
-    recipe, likelihood, predictor = (
-        replace(model.recipe, cluster=None),
-        model.likelihood,
-        model.predictor,
+def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | None) -> Scored:
+    """With `missing` as "drop", a score is given however few of the rows it rests on."""
+    if missing is not None:
+        choice("--missing", missing, ["drop"])
+    likelihood, predictor, lean = model.likelihood, model.predictor, without_idle_features(model)
+    table = read(
+        source,
+        reading_for(model, reading),
+        lambda names: kinds_for(lean, _needed(lean.recipe, names).columns, names),
     )
-    table = read(source, reading, kinds_for(model, recipe.columns))
-    columns = columns_for(recipe.columns, table.columns)
-    for column in columns.values():
-        if column.fault is not None:
-            raise column.fault
-    applier = Applier(replace(model, recipe=recipe), columns)
-    used = UsedRows(replace(table, columns=list(columns.values())), recipe)
-    if recipe.classes:
-        used.refuse(
-            model.target,
-            lambda chunk: applier.encoder.target(chunk) == UNSEEN,
-            f"the model's classes are {listing(map(repr, recipe.classes))}",
-            "Mend the value, or name it in --na to leave such rows out.",
-        )
-    checks.refuse_undefined(used, recipe.target)
-    checks.refuse_out_of_range(used, applier.encoder, likelihood)
-    coarse = table.rows > EXACT_AUC_ROWS
-
-    def sums_of(position: int) -> _Sums:
-        chunk = table.chunks[position]
-        applied = applier(chunk)
-        block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
-        rows = np.flatnonzero(applied.usable & (block.weight > 0))
-        block = replace(block, x=applied.x.select(rows[:0])).take(rows)
-        return _sums(model, block, applied.eta[:, rows], applied.reasons, coarse)
-
-    parts = list(_merged(in_order(sums_of, range(len(table.chunks)))))
-    notes = explain_gaps(sum((part.reasons for part in parts), Counter()), table.rows, "scored")
+    recipe = _needed(lean.recipe, [column.name for column in table.columns])
+    parts, remarks = _sum_up(replace(lean, recipe=recipe), table), Remarks()
+    for part in parts:
+        remarks.add(part.remarks)
+    count = sum(part.rows for part in parts)
+    _check_enough(count, remarks, missing)
+    if recipe.weights is not None and recipe.weights_are == "sampling":
+        # They are scaled to a mean of 1 in the rows scored, which are known only now.
+        unit = recipe.weight_unit * sum(part.totals[0] for part in parts) / count
+        parts = _sum_up(replace(lean, recipe=replace(recipe, weight_unit=unit)), table)
+    notes = remarks.notes(table.rows, "scored")
     n, least, best = np.sum([part.totals for part in parts], axis=0).tolist()
-    if not n:
-        raise BadInput(f"No row can be scored. {' '.join(notes)}".strip())
     excess = likelihood.total(np.array([part.excess for part in parts]).T, np.ones(len(parts)))
     excess[excess > 1e90] = np.inf  # An outcome that the model holds to be impossible.
     fit, baseline = (
@@ -106,10 +99,62 @@ def score(model: Fitted, source: Source, reading: ReadOptions) -> Scored:
     if fit.log_likelihood is None:
         notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
     metrics, confusion = _label_metrics(model, parts) if recipe.classes else (_errors(parts), None)
-    count = sum(part.rows for part in parts)
     return Scored(
         model, table.rows, count, n, fit, baseline, metrics, confusion, (*table.notes, *notes)
     )
+
+
+def _needed(recipe: Recipe, names: Sequence[str]) -> Recipe:
+    """Scoring needs no clusters, and uses sampling weights only if the input has them."""
+    if (
+        recipe.weights
+        and recipe.weights_are == "sampling"
+        and not has_column(recipe.weights, names)
+    ):
+        recipe = replace(recipe, weights=None)
+    return replace(recipe, cluster=None)
+
+
+def _check_enough(scored: int, remarks: Remarks, missing: str | None) -> None:
+    unusable, why = remarks.reasons.total(), remarks.why_unusable()
+    if not scored:
+        raise BadInput(f"No row can be scored: {why or 'every weight is 0'}.")
+    if unusable > scored and missing is None:
+        raise BadInput(
+            f"Only {scored:,} of {scored + unusable:,} rows can be scored: {why}.",
+            "Mend the input, or give --missing drop to score just those.",
+        )
+
+
+def _sum_up(model: Fitted, table: Table) -> list[_Sums]:
+    """The sums of each chunk, once the table is known to be sound."""
+    recipe = model.recipe
+    columns = columns_for(model, recipe.columns, table.columns)
+    for column in columns.values():
+        if column.fault is not None:
+            raise column.fault
+    applier = Applier(model, columns)
+    used = UsedRows(replace(table, columns=list(columns.values())), recipe)
+    if recipe.classes:
+        used.refuse(
+            model.target,
+            lambda chunk: applier.encoder.target(chunk) == UNSEEN,
+            f"the model's classes are {listing(map(repr, recipe.classes))}",
+            "Mend the value, or name it in --na to leave such rows out.",
+        )
+    checks.refuse_undefined(used, recipe.target)
+    checks.refuse_out_of_range(used, applier.encoder, model.likelihood)
+    coarse = table.rows > EXACT_AUC_ROWS
+
+    def sums_of(position: int) -> _Sums:
+        chunk = table.chunks[position]
+        applied = applier(chunk)
+        block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
+        rows = np.flatnonzero(applied.usable & (block.weight > 0))
+        block = replace(block, x=applied.x.select(rows[:0])).take(rows)
+        return _sums(model, block, applied.eta[:, rows], applied.remarks, coarse)
+
+    return list(_merged(in_order(sums_of, range(len(table.chunks)))))
 
 
 def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
@@ -134,7 +179,7 @@ def _ranked(eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return distinct, np.array([np.bincount(place, row, len(distinct)) for row in weights])
 
 
-def _sums(model: Fitted, block: Block, eta: Floats, reasons: Counter[str], coarse: bool) -> _Sums:
+def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bool) -> _Sums:
     likelihood, response, weight = model.likelihood, block.response, block.weight
     baseline = np.array(model.predictor.baseline)[:, None] + np.zeros(len(block))
     if block.offset is not None:
@@ -155,7 +200,7 @@ def _sums(model: Fitted, block: Block, eta: Floats, reasons: Counter[str], coars
         mean = block.y @ weight / (weight.sum() or 1.0)
         squares = np.square(block.y - mean) @ weight
         tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, mean, squares])
-    return _Sums(len(block), reasons, totals, excess, tally, ranked)
+    return _Sums(len(block), remarks, totals, excess, tally, ranked)
 
 
 def _errors(parts: list[_Sums]) -> dict[str, float | None]:

@@ -2,17 +2,16 @@
 
 import json
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlecli import __version__
+from mlecli import __version__, files
 from mlecli.data.expressions import Expression
 from mlecli.errors import BadInput
-from mlecli.files import write_whole
 from mlecli.likelihoods import LIKELIHOODS
 from mlecli.model.fitted import Fitted
 from mlecli.priors import PRIORS
@@ -21,8 +20,9 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 FORMAT = "mlecli model"
-VERSION = 1
-"""Raise it with any change to what is saved, and migrate the older versions in `load`."""
+VERSION = 2
+"""Raise it with any change to what is saved. A field that is added takes a default under which
+the older versions behave as they did; any other change needs a migration in `load`."""
 REMEDY = "Make a model with: mlecli fit FILE --save MODEL"
 
 
@@ -44,14 +44,14 @@ def _adapter() -> "TypeAdapter[_File]":
 def save(model: Fitted, path: Path) -> None:
     plain = Fitted(**{field.name: getattr(model, field.name) for field in fields(Fitted)})
     content = _File(FORMAT, VERSION, f"mlecli {__version__}", plain)
-    write_whole(path, _adapter().dump_json(content, indent=1) + b"\n")
+    files.write_whole(path, _adapter().dump_json(content, indent=1) + b"\n", files.MODEL)
 
 
 def load(path: Path) -> Fitted:
     from pydantic import ValidationError
 
     try:
-        with path.open("rb") as file:
+        with files.expanded(path).open("rb") as file:
             start = file.read(4096)
             text = start + file.read() if b"{" in start[:100] else b"0"
         content = json.loads(text, parse_float=_finite, parse_constant=_finite)
@@ -75,7 +75,12 @@ def load(path: Path) -> Fitted:
         raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise _damaged(path, f"its parts do not agree ({error})") from None
-    return model
+    return _from_version_1(model) if version == 1 else model
+
+
+def _from_version_1(model: Fitted) -> Fitted:
+    """Version 1 kept the level of the intervals only with the standard errors."""
+    return replace(model, level=model.uncertainty.level) if model.uncertainty else model
 
 
 def _finite(text: str) -> float:
@@ -92,7 +97,7 @@ def _check(model: Fitted) -> None:
     recipe, predictor, kind = model.recipe, model.predictor, LIKELIHOODS[model.noise]
     shape, classes = (model.likelihood.outputs, recipe.width), len(recipe.classes)
     listed = shape[0] - (shape[0] > 1 and model.prior is None)
-    prior, exact = model.prior, model.log_likelihood is None
+    prior, training, exact = model.prior, model.training, model.log_likelihood is None
     agreements = {
         "classes": (classes >= 2) == kind.labelled and classes == (kind.class_count or classes),
         "trials": (recipe.trials is not None) == kind.has_trials,
@@ -106,6 +111,13 @@ def _check(model: Fitted) -> None:
         "scales": min(predictor.scale) > 0 <= min(predictor.noise_scale, predictor.baseline_scale),
         "direction": predictor.direction is None or np.shape(predictor.direction) == shape,
         "covariance": predictor.covariance_root is None or predictor.root.shape[1:] == shape,
+        "errors": predictor.covariance_root != () or not any(e.std_error for e in model.estimates),
+        "training": training is None
+        or (
+            training.spellings.keys() >= set(recipe.columns)
+            and all(len(alias) == shape[1] for alias in training.aliases)
+            and all(len(rival) == math.prod(shape) for rival in training.rivals)
+        ),
     }
     for part in (part for part, agrees in agreements.items() if not agrees):
         raise ValueError(part)

@@ -1,6 +1,7 @@
 """A picture of a fit, as a file. Matplotlib is an extra, so only drawing imports it."""
 
 import logging
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ FORMATS: dict[str, dict[str, None]] = {
     ".pdf": {"CreationDate": None},
 }
 """Each with the metadata to leave out, so that the same fit gives the same file."""
+_DRAWING = threading.Lock()
+"""Matplotlib's settings are the whole process's. Two drawings at once would mix them up."""
 
 
 def check_request(path: Path) -> None:
@@ -37,11 +40,11 @@ def check_request(path: Path) -> None:
 def draw(model: Fitted, diagnostics: Diagnostics, path: Path) -> None:
     check_request(path)
     suffix = path.suffix.lower()
-    with _quietly():
+    with _DRAWING, _quietly():
         from mlecli.report import plot_page
 
         content = plot_page.render(model, diagnostics, suffix[1:], FORMATS[suffix])
-    files.write_whole(path, content)
+    files.write_whole(path, content, files.PICTURE)
 
 
 @contextmanager
