@@ -145,9 +145,16 @@ class Applier:
 
     def _has_other_limits(self, x: Matrix, limit: Floats) -> Mask:
         training, disputed = self.model.training, np.zeros(len(x), dtype=bool)
-        for rival in training.rivals if training else ():
-            other = self._limit(x, np.reshape(rival, self.model.predictor.beta.shape))
-            disputed |= ((other != 0) & (other != limit)).any(axis=0)
+        if training is None or not training.rivals:
+            return disputed
+        rivals = np.reshape(training.rivals, (-1, *self.model.predictor.beta.shape))
+        # Few rows are moved by any rival, and an uneven mixture of them all finds those.
+        mixture = np.tensordot(np.geomspace(1, np.pi, len(rivals)), rivals, 1)
+        rows = np.flatnonzero((self._limit(x, mixture) != 0).any(axis=0) | limit.any(axis=0))
+        x, limit = x.take(rows), limit[:, rows]
+        for rival in rivals:
+            other = self._limit(x, rival)
+            disputed[rows] |= ((other != 0) & (other != limit)).any(axis=0)
         return disputed
 
     def _far_outside(self, chunk: Chunk, usable: Mask) -> Counter[str]:

@@ -17,7 +17,7 @@ from mlecli.reading import Chunk, Kind, Spelling
 
 ALIAS_MIXTURES = 2
 """A row is orthogonal to a random mixture of the aliases only if it is so to them all."""
-RIVAL_DIRECTIONS = 32
+RIVAL_DIRECTIONS = 64
 """Two levels that diverge opposite ways are pitted against each other by a quarter of these."""
 NEGLIGIBLE = 1e-10
 """Beside a largest entry of 1, this is rounding."""
@@ -75,13 +75,17 @@ def _mixtures(aliases: Floats) -> Floats:
 
 
 def _rivals(separation: Separation) -> Floats:
-    """Corners of the separating cone, found by moving each coordinate as far as it may go."""
+    """Corners of the separating cone, found by moving each coordinate as far as it may go.
+
+    They are a sample. A row on which two disagree is surely undetermined; one that only a sliver
+    of the cone disputes can be missed.
+    """
     rows, inside = separation.cone.rows, separation.inside
     points = np.tile(inside / np.abs(inside).max(), (RIVAL_DIRECTIONS, 1))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], points.shape)
-    for point, ways in zip(points, signs, strict=True):
-        margins = rows @ point
-        for j, way in enumerate(ways):
+    random = np.random.default_rng(0)
+    for point in points:
+        margins, order = rows @ point, random.permutation(len(point))
+        for j, way in zip(order, random.choice([-1.0, 1.0], len(point)), strict=True):
             slopes = way * rows[:, j]
             closing = slopes < -NEGLIGIBLE
             step = (margins[closing] / -slopes[closing]).min(initial=1 - way * point[j])
