@@ -58,7 +58,7 @@ def test_a_bad_cell_is_described_and_does_not_stop_it(tmp_path):
 
 @pytest.mark.parametrize(
     "roles",
-    [{}, {"features": "a,day"}, {"drop": "y,g"}, {"target": "day"}, {"cluster": "day"}],
+    [{}, {"features": "a,day"}, {"target": "day"}, {"cluster": "day"}],
     ids=str,
 )
 def test_dates_are_read_wherever_they_have_a_part(roles):

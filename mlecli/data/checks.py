@@ -1,19 +1,53 @@
 """Values that a model cannot use. Totals raise the suspicion; only then are the rows searched."""
 
+from functools import partial
+
 import numpy as np
 
-from mlecli.arrays import Floats, Mask
+from mlecli.arrays import Mask
 from mlecli.data.census import UsedRows
 from mlecli.data.encoder import Encoder
 from mlecli.data.expressions import Expression
 from mlecli.data.moments import Moments, Totals
 from mlecli.data.recipe import Number
-from mlecli.errors import BadInput, NoEstimate
+from mlecli.data.refusals import leave_out, together
+from mlecli.data.values import Values
+from mlecli.errors import BadInput, NoEstimate, listing
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.likelihoods.counts import not_a_count
-from mlecli.reading import Chunk
+from mlecli.reading import Chunk, Kind
 
 LARGEST_VALUE = 1e100
+MEND = "Mend the value, or name it in --na if it stands for a missing one."
+
+
+def check_columns(used: UsedRows, formula: str | None) -> None:
+    """Refuse, all at once, the columns that cannot play their parts."""
+    recipe, columns = used.recipe, used.columns
+    features = set(recipe.fillable)
+    numeric = {recipe.weights: "--weights", recipe.trials: "--trials"}
+    numeric[recipe.offset] = "--exposure" if recipe.exposure else "--offset"
+    faults = {}
+    for name in recipe.columns:
+        column = columns[name]
+        if column.kind is Kind.EMPTY:
+            remedy = leave_out([name], formula) if name in features else "Name another column"
+            faults[name] = BadInput(f"Column {name!r} has no values.", f"{remedy}, or fill it in.")
+        elif column.fault is not None:
+            faults[name] = column.fault
+        elif name in numeric and column.kind is not Kind.NUMBER:
+            held = listing(map(repr, column.levels), 3) or "dates"
+            faults[name] = BadInput(f"{numeric[name]} needs numbers, but {name!r} holds {held}.")
+        elif name in numeric and name == recipe.target.name:
+            faults[name] = BadInput(f"{name!r} cannot be both the target and {numeric[name]}.")
+    if faults:
+        all_features = faults.keys() <= features
+        raise together(faults, f"{leave_out(list(faults), formula)}." if all_features else "")
+    if not recipe.features and not recipe.intercept:
+        raise BadInput(
+            "With no features and no intercept there is nothing to estimate.",
+            "Name some features, or leave out --no-intercept.",
+        )
 
 
 def check_values(
@@ -36,6 +70,7 @@ def check_values(
     for column in np.flatnonzero(
         ~(size < LARGEST_VALUE) | ((size > 0) & (size < 1 / LARGEST_VALUE))
     ):
+        _refuse_exposure(used)
         for number in [recipe.target, *(n for f in recipe.features for n in f.numbers)]:
             refuse_undefined(used, number)
             _refuse_huge(used, number)
@@ -49,7 +84,7 @@ def check_values(
 def _refuse_huge(used: UsedRows, number: Number) -> None:
     used.refuse(
         number.columns()[0],
-        lambda chunk: np.abs(used.values(number.expression, chunk)) >= LARGEST_VALUE,
+        partial(_huge, used.values, number.expression),
         f"{number.name} must stay below {LARGEST_VALUE} to be computed with",
         "Mend the value, name it in --na, or change the column's units.",
     )
@@ -59,28 +94,53 @@ def refuse_undefined(used: UsedRows, number: Number) -> None:
     if number.expression.column is None and number.columns():
         used.refuse(
             number.columns()[0],
-            lambda chunk: ~np.isfinite(used.values(number.expression, chunk)),
+            partial(_undefined, used.values, number.expression),
             f"{number.name} is not a finite number there",
             "Mend the value, name it in --na, or change the formula.",
         )
 
 
+def refuse_negative_weights(used: UsedRows) -> None:
+    if (weights := used.recipe.weights) is not None:
+        used.refuse(weights, partial(_negative, used.values), "a weight cannot be negative", MEND)
+
+
+def _refuse_exposure(used: UsedRows) -> None:
+    if used.recipe.exposure and (offset := used.recipe.offset_term) is not None:
+        used.refuse(
+            offset.columns()[0],
+            partial(_undefined, used.values, offset.expression),
+            "an exposure must be above 0",
+            "Mend the value, or remove the rows in which nothing could be observed.",
+        )
+
+
 def refuse_out_of_range(used: UsedRows, encoder: Encoder, likelihood: Likelihood) -> None:
     recipe = encoder.recipe
-    remedy = "Mend the value, or name it in --na if it stands for a missing one."
-
-    def trials(chunk: Chunk) -> Floats:
-        return used.values(Expression(recipe.trials), chunk)
-
-    def invalid(chunk: Chunk) -> Mask:
-        response = Response(encoder.target(chunk), trials(chunk) if recipe.trials else None)
-        return likelihood.invalid(response)
-
-    if recipe.weights is not None:
-        rule = "a weight cannot be negative"
-        used.refuse(recipe.weights, lambda chunk: used.weights(chunk) < 0, rule, remedy)
+    refuse_negative_weights(used)
+    _refuse_exposure(used)
     if recipe.trials is not None:
         rule = "a number of trials is a whole number, 0 or more"
-        used.refuse(recipe.trials, lambda chunk: not_a_count(trials(chunk)), rule, remedy)
+        used.refuse(recipe.trials, partial(_not_counts, used.values, recipe.trials), rule, MEND)
     rule = f"the target of {likelihood.name} noise must be {likelihood.expects}"
-    used.refuse(recipe.target.columns()[0], invalid, rule, remedy)
+    used.refuse(recipe.target.columns()[0], partial(_invalid, encoder, likelihood), rule, MEND)
+
+
+def _huge(values: Values, expression: Expression, chunk: Chunk) -> Mask:
+    return np.abs(values.of(expression, chunk)) >= LARGEST_VALUE
+
+
+def _undefined(values: Values, expression: Expression, chunk: Chunk) -> Mask:
+    return ~np.isfinite(values.of(expression, chunk))
+
+
+def _negative(values: Values, chunk: Chunk) -> Mask:
+    return values.weights(chunk) < 0
+
+
+def _not_counts(values: Values, name: str, chunk: Chunk) -> Mask:
+    return not_a_count(values.cells(chunk, name))
+
+
+def _invalid(encoder: Encoder, likelihood: Likelihood, chunk: Chunk) -> Mask:
+    return likelihood.invalid(Response(encoder.target(chunk), encoder.trials(chunk)))

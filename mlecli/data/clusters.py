@@ -7,7 +7,8 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.data.census import UsedRows
-from mlecli.reading import Chunk, Column, Kind
+from mlecli.data.values import Values
+from mlecli.reading import Chunk, Kind
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,12 @@ def find_clusters(used: UsedRows) -> LabelledClusters | NumberedClusters | None:
     if used.recipe.cluster is None:
         return None
     column = used.columns[used.recipe.cluster]
-    values = np.unique(np.concatenate(list(used.map(partial(_distinct, column)))))
+    values = np.unique(np.concatenate(list(used.map(partial(_distinct, used.values, column.name)))))
     if column.kind is not Kind.TEXT:
         return NumberedClusters(column.slot, len(values), values)
     by_code = np.searchsorted(values, np.arange(len(column.levels)))
     return LabelledClusters(column.slot, len(values), by_code)
 
 
-def _distinct(column: Column, chunk: Chunk, index: Ints) -> Floats:
-    cells = chunk.codes if column.kind is Kind.TEXT else chunk.numbers
-    return np.unique(cells[column.slot]).astype(np.float64)
+def _distinct(values: Values, name: str, chunk: Chunk, index: Ints) -> Floats:
+    return np.unique(values.cells(chunk, name))

@@ -3,24 +3,33 @@
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from mlecli.arrays import Mask
 from mlecli.data.census import MOST_CLASSES, Census, UsedRows
 from mlecli.data.recipe import Factor, Feature, Recipe
-from mlecli.errors import BadInput, NoEstimate, listing
+from mlecli.data.refusals import leave_out, together
+from mlecli.data.values import Values
+from mlecli.errors import BadInput, NoEstimate, listing, shell_word
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
 from mlecli.options import ColumnOptions
-from mlecli.reading import Kind, clean_label, find, number_label
+from mlecli.reading import Chunk, Kind, clean_label, find, number_label
 
 MOST_LEVELS = 20_000
+FEW_CLASSES = 20
+"""This many are fitted however few rows each has."""
+NOISE_OF_RATES = "poisson"
 
 
 def default_noise(census: Census, recipe: Recipe) -> str:
     if recipe.trials is not None:
         return next(name for name, likelihood in LIKELIHOODS.items() if likelihood.has_trials)
-    if len(census.labels) == 2:
+    if len(census.labels) == 2 and recipe.target.expression.column == recipe.target.name:
         return "bernoulli"
+    if census.counts_with_offset:
+        return NOISE_OF_RATES
     return "categorical" if recipe.target.name in census.levels else "gaussian"
 
 
@@ -28,7 +37,7 @@ def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
     """The level that each --reference puts first, by column."""
     given = options.reference
     if isinstance(given, Mapping):
-        return {names[find(name, names)]: str(level) for name, level in given.items()}
+        return {names[find(str(name), names)]: str(level) for name, level in given.items()}
     pairs = {}
     for item in [given] if isinstance(given, str) else given:
         several = all("=" in part for part in item.split(","))
@@ -61,7 +70,10 @@ def _ordered(name: str, levels: Sequence[str], first: Mapping[str, str]) -> tupl
     return (chosen, *(level for level in levels if level != chosen))
 
 
-def code_target(used: UsedRows, census: Census, noise: str, options: ColumnOptions) -> Likelihood:
+def code_target(
+    used: UsedRows, census: Census, noise: str, options: ColumnOptions, dropped: Sequence[str]
+) -> Likelihood:
+    """`dropped` says which rows are not used, which may be why the target cannot be."""
     kind, name, labels = LIKELIHOODS[noise], used.recipe.target.name, list(census.labels)
     if kind.has_trials != (used.recipe.trials is not None):
         raise BadInput(
@@ -74,26 +86,32 @@ def code_target(used: UsedRows, census: Census, noise: str, options: ColumnOptio
         if name in census.levels:
             raise BadInput(
                 f"{noise} noise needs numbers, but {name!r} holds {listing(map(repr, labels), 3)}.",
-                f"Use --noise {default_noise(census, used.recipe)}, or another --target.",
+                f"Give it as numbers, {_other_ways(used, census)}.",
             )
         return kind()
-    _check_classes(used, census, kind)
+    _check_classes(used, census, kind, dropped)
     classes = _ordered(name, labels, references(options, list(used.columns)))
     if options.positive is not None:
         positive = _match("--positive", options.positive, name, classes)
         classes = tuple(sorted(classes, key=lambda label: label == positive))
     likelihood = kind(classes)
     if likelihood.outputs > 1 and used.recipe.offset is not None:
-        raise BadInput(f"--offset would move every class alike, so it does not suit {noise} noise.")
+        option = "--exposure" if used.recipe.exposure else "--offset"
+        raise BadInput(f"{option} would move every class alike, so it does not suit {noise} noise.")
     return likelihood
 
 
-def _check_classes(used: UsedRows, census: Census, kind: type[Likelihood]) -> None:
+def _check_classes(
+    used: UsedRows, census: Census, kind: type[Likelihood], dropped: Sequence[str]
+) -> None:
     name, counts = used.recipe.target.name, census.labels
     if len(counts) == 1:
+        after = f" ({'; '.join(dropped)})" if dropped else ""
+        keep = "Keep the dropped rows, add" if dropped else "Add"
         raise NoEstimate(
-            f"The target {name!r} has a single class: every row used is {next(iter(counts))!r}.",
-            "Add rows of another class, or choose another --target.",
+            f"The target {name!r} has a single class: every row used is "
+            f"{next(iter(counts))!r}{after}.",
+            f"{keep} rows of another class, or choose another --target.",
         )
     if name not in used.columns:
         raise BadInput(f"{kind.name} noise needs a column of labels, not {name!r}.")
@@ -106,24 +124,44 @@ def _check_classes(used: UsedRows, census: Census, kind: type[Likelihood]) -> No
             known = [float(label) for label in common]
         used.refuse(
             name,
-            lambda chunk: (
-                ~np.isin(
-                    (chunk.codes if column.kind is Kind.TEXT else chunk.numbers)[column.slot], known
-                )
-            ),
+            partial(_none_of, used.values, name, known),
             f"{kind.name} noise takes two labels, here {listing(map(repr, common))}",
-            "Mend the value, or use --noise categorical for more labels, --noise binomial with "
-            "--trials for counts of successes, or --noise gaussian for measurements.",
+            f"Mend the value, {_other_ways(used, census)}.",
         )
-    sparse = len(counts) > max(20, census.rows / 2) and used.recipe.weights is None
-    if len(counts) > MOST_CLASSES or sparse:
+    if _too_many_classes(used, census):
         count = f"over {MOST_CLASSES}" if len(counts) > MOST_CLASSES else str(len(counts))
         raise BadInput(
             f"The target {name!r} has {count} different values in {census.rows:,} rows: "
             "too many classes.",
-            "For a measurement use --noise gaussian. Otherwise merge rare classes, "
-            "or choose another --target.",
+            f"Merge rare classes, {_other_ways(used, census)}.",
         )
+
+
+def _none_of(values: Values, name: str, known: list[float], chunk: Chunk) -> Mask:
+    return ~np.isin(values.cells(chunk, name), known)
+
+
+def _too_many_classes(used: UsedRows, census: Census) -> bool:
+    """More than the limit, or so many that most have a single row."""
+    counted = used.recipe.weights is not None and used.recipe.weights_are == "counts"
+    sparse = len(census.labels) > max(FEW_CLASSES, census.rows / 2) and not counted
+    return sparse or len(census.labels) > MOST_CLASSES
+
+
+def _other_ways(used: UsedRows, census: Census) -> str:
+    """The ways to fit a target that its likelihood refuses: only those that would be accepted."""
+    ways = []
+    if len(census.labels) == 2:
+        ways.append("use --noise bernoulli")
+    elif (
+        len(census.labels) > 2
+        and used.recipe.offset is None
+        and not _too_many_classes(used, census)
+    ):
+        ways.append("use --noise categorical for labels")
+    if used.recipe.target.name not in census.levels:
+        ways.append("use --noise gaussian for a measurement")
+    return ", ".join([*ways, "or choose another --target"])
 
 
 def code_features(
@@ -138,7 +176,9 @@ def code_features(
     for name in first.keys() - recipe.factors.keys() - {recipe.classes and recipe.target.name}:
         raise BadInput(
             f"--reference needs a text feature or a target of labels, and {name!r} is neither.",
-            "To treat its numbers as labels, name it in --categorical.",
+            f"To treat its numbers as labels, add --categorical {shell_word(name)}."
+            if name in {feature.plain_column for feature in recipe.features}
+            else "Leave it out of --reference.",
         )
     if not recipe.factors:
         return recipe.features
@@ -158,11 +198,19 @@ def code_features(
                     present.add(margin)
                 parts[place] = Factor(part.name, levels[part.name], reduced)
         present.add(names)
-        coded.append(feature := replace(feature, parts=tuple(parts)))
-        if feature.width > MOST_LEVELS:
-            raise BadInput(
-                f"{feature.name!r} would need {feature.width:,} coefficients, one for each level; "
-                f"the limit is {MOST_LEVELS:,}.",
-                "Leave it out with --drop, or merge its rare levels.",
-            )
+        coded.append(replace(feature, parts=tuple(parts)))
     return tuple(coded)
+
+
+def check_widths(features: Sequence[Feature], formula: str | None) -> None:
+    faults = {
+        feature.name: BadInput(
+            f"{feature.name!r} would need {feature.width:,} coefficients, one for each level; "
+            f"the limit is {MOST_LEVELS:,}.",
+            f"{leave_out([feature.name], formula)}, or merge its rare levels.",
+        )
+        for feature in features
+        if feature.width > MOST_LEVELS
+    }
+    if faults:
+        raise together(faults)

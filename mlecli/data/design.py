@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
-from mlecli.data import checks, coding, roles
+from mlecli.data import checks, coding, formula, missing, offsets, roles
 from mlecli.data.census import Census, UsedRows, take_census
 from mlecli.data.clusters import find_clusters
 from mlecli.data.encoder import Encoder, Gaps, Scaling
@@ -54,6 +54,8 @@ class Survey:
     used: UsedRows
     census: Census
     notes: tuple[str, ...]
+    dropped: tuple[str, ...]
+    """Those of the notes that say which rows are not used."""
 
     @property
     def default_noise(self) -> str:
@@ -61,32 +63,32 @@ class Survey:
 
 
 def survey(table: Table, options: Options) -> Survey:
+    """The draft of the recipe is completed step by step, each from the rows that are used."""
     assigned = roles.assign(table, options.columns)
     used = UsedRows(table, assigned.recipe)
-    roles.check_usable(used.recipe, used.columns)
-    census = take_census(used, options.noise is not None and LIKELIHOODS[options.noise].labelled)
-    used = UsedRows(table, settle_weights(used, census, options.columns.weights_are))
+    checks.check_columns(used, options.columns.formula)
+    dropped = missing.account_for_rows(used, options.columns)
+    recipe = settle_weights(used, options.columns.weights_are)
+    recipe, filled = missing.learn_fills(UsedRows(table, recipe))
     if options.columns.formula is not None:
-        from mlecli.data import transforms
-
-        used = UsedRows(table, transforms.learn(used))
-    reasons: dict[str, list[str]] = {}
-    for name, reason in assigned.left_out.items():
-        reasons.setdefault(reason, []).append(name)
-    left_out = [f"{listing(names)} left out: {reason}" for reason, names in reasons.items()]
-    read = [note for name in used.recipe.columns for note in used.columns[name].notes]
-    return Survey(used, census, (*table.notes, *read, *left_out, *census.notes))
+        recipe = formula.learn(UsedRows(table, recipe))
+    used = UsedRows(table, missing.with_indicators(recipe, filled))
+    census = take_census(used, options.noise is not None and LIKELIHOODS[options.noise].labelled)
+    read = [note for name in recipe.columns for note in used.columns[name].notes]
+    notes = (*table.notes, *read, *assigned.notes, *dropped, *missing.fill_notes(recipe, filled))
+    return Survey(used, census, notes, dropped)
 
 
 def build(found: Survey, options: Options) -> Design:
     used, census = found.used, found.census
     noise = options.noise or found.default_noise
-    likelihood = coding.code_target(used, census, noise, options.columns)
+    likelihood = coding.code_target(used, census, noise, options.columns, found.dropped)
     recipe = replace(used.recipe, classes=likelihood.classes)
     first = coding.references(options.columns, list(used.columns))
     names = [feature.name for feature in recipe.features] if options.prior.prior else []
     exempt = roles.named(options.prior.unpenalized, names)
     features = coding.code_features(recipe, census, first, set(names) - set(exempt))
+    coding.check_widths(features, options.columns.formula)
     recipe = replace(recipe, features=features)
     clusters = find_clusters(used)
     encoder = Encoder(recipe, used.columns, clusters=clusters)
@@ -99,7 +101,15 @@ def build(found: Survey, options: Options) -> Design:
     spread, size = np.ones(recipe.width), np.zeros(recipe.width)
     spread[encoder.at], size[encoder.at] = moments.spread[:-2], moments.size[:-2]
     bare = replace(recipe, features=(), intercept=True)
-    single = [f.name for f in features if not f.width]
+    notes = list(found.notes)
+    if single := [feature.name for feature in features if not feature.width]:
+        notes.append(f"{listing(single)} left out: a single level")
+    if noise == coding.NOISE_OF_RATES:
+        notes += offsets.check_logged(used)
+    elif recipe.exposure and isinstance(likelihood, Additive):
+        notes.append(
+            f"Under {noise} noise {recipe.offset_name} is added to the mean: it is no rate"
+        )
     return Design(
         recipe,
         likelihood,
@@ -112,7 +122,7 @@ def build(found: Survey, options: Options) -> Design:
         float(moments.spread[-2]),
         float(moments.size[-2]),
         0 if clusters is None else clusters.count,
-        found.notes + (f"{listing(single)} left out: a single level",) * bool(single),
+        tuple(notes),
     )
 
 

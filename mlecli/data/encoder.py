@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from mlecli.arrays import Floats, Ints, Mask
 from mlecli.data.matrix import Matrix, as_slice
 from mlecli.data.recipe import Feature, Recipe
 from mlecli.data.rows import Block, in_sample
+from mlecli.data.values import Values
 from mlecli.reading import Chunk, Column, Kind
 
 UNSEEN = -1
@@ -51,13 +51,17 @@ class Gaps:
         kept = ~np.isnan(chunk.numbers[self.numbers]).any(axis=0)
         return np.asarray(kept & (chunk.codes[self.codes] >= 0).all(axis=0))
 
+    def kept(self, chunk: Chunk) -> Mask:
+        kept = self.complete(chunk)
+        if self.weights is not None:
+            kept &= chunk.numbers[self.weights] != 0
+        return kept
+
     def without(self, chunk: Chunk, share: float = 1.0) -> tuple[Chunk, Ints]:
         """The rows used, or a share of them, and their positions in the table."""
         if not (self.numbers or self.codes) and self.weights is None and share == 1:
             return chunk, np.arange(chunk.start, chunk.start + len(chunk))
-        kept = self.complete(chunk)
-        if self.weights is not None:
-            kept &= chunk.numbers[self.weights] != 0
+        kept = self.kept(chunk)
         if share < 1:
             kept &= in_sample(chunk.start + np.arange(len(chunk)), share)
         rows = np.flatnonzero(kept)
@@ -77,9 +81,10 @@ class Encoder:
         clusters: Callable[[Chunk], Ints] | None = None,
     ) -> None:
         self.recipe, self.scaling, self.clusters = recipe, scaling, clusters
-        self.slots = {name: column.slot for name, column in columns.items()}
+        self.values = Values(recipe, columns)
+        self.slots = self.values.slots
         self.positions = {
-            name: _positions(columns[name].levels, factor.levels)
+            name: _positions(columns[name].levels, factor.levels, recipe.fills.get(name))
             for name, factor in recipe.factors.items()
         }
         plain: dict[int, int] = {}
@@ -88,7 +93,7 @@ class Encoder:
         self.levels: list[Ints] = []
         at: list[int] = []
         for feature, span in zip(recipe.features, recipe.spans, strict=True):
-            if (name := feature.plain_column) is not None:
+            if (name := feature.plain_column) is not None and name not in self.values.means:
                 plain[span.start] = self.slots[name]
             elif feature.stays_codes:
                 self.coded.append(feature)
@@ -109,9 +114,6 @@ class Encoder:
         encoder.scaling = scaling
         return encoder
 
-    def numbers(self, chunk: Chunk, name: str) -> Floats:
-        return np.asarray(chunk.numbers[self.slots[name]])
-
     def level_positions(self, chunk: Chunk, name: str) -> Ints:
         """Where each row's label stands among the model's levels, or UNSEEN."""
         return np.asarray(self.positions[name][chunk.codes[self.slots[name]]])
@@ -127,7 +129,7 @@ class Encoder:
             part = slice(end, end := end + feature.width)
             dense[part] = self._cell(chunk, feature) == np.arange(feature.width)[:, None]
             for number in feature.numbers:
-                dense[part] *= number.expression.evaluate(partial(self.numbers, chunk))
+                dense[part] *= self.values.of(number.expression, chunk)
             dense[part] -= shift[part, None]
         if self.scaling is not None:
             dense *= 1 / self.scaling.scale[self.at, None]
@@ -147,10 +149,10 @@ class Encoder:
         return cell
 
     def offset(self, chunk: Chunk) -> Floats | None:
-        if self.recipe.offset is None:
+        if (offset := self.recipe.offset_term) is None:
             return None
         shift = 0.0 if self.scaling is None else self.scaling.offset_shift
-        return np.asarray([self.numbers(chunk, self.recipe.offset) - shift])
+        return np.asarray([self.values.of(offset.expression, chunk) - shift])
 
     def target(self, chunk: Chunk) -> Floats:
         """The number or the class's position, which is UNSEEN for a label that is not a class."""
@@ -158,7 +160,7 @@ class Encoder:
         if self.classes is not None:
             codes = chunk.codes[self.slots[recipe.target.name]]
             return np.asarray(self.classes[codes], dtype=np.float64)
-        y = recipe.target.expression.evaluate(partial(self.numbers, chunk))
+        y = self.values.of(recipe.target.expression, chunk)
         if recipe.classes:
             values = np.array(recipe.classes, dtype=np.float64)
             if len(values) == 2:
@@ -167,22 +169,27 @@ class Encoder:
             return np.asarray(order[np.searchsorted(values[order], y)], dtype=np.float64)
         return y - (0.0 if self.scaling is None else self.scaling.target_shift)
 
+    def trials(self, chunk: Chunk) -> Floats | None:
+        return None if self.recipe.trials is None else self.values.cells(chunk, self.recipe.trials)
+
     def block(self, chunk: Chunk, index: Ints, x: Matrix | None = None) -> Block:
-        weights, unit, trials = self.recipe.weights, self.recipe.weight_unit, self.recipe.trials
         return Block(
             self.matrix(chunk) if x is None else x,
             self.target(chunk),
-            np.ones(len(chunk)) if weights is None else self.numbers(chunk, weights) / unit,
+            self.values.weights(chunk),
             index,
-            None if trials is None else self.numbers(chunk, trials),
+            self.trials(chunk),
             self.offset(chunk),
             None if self.clusters is None else self.clusters(chunk),
         )
 
 
-def _positions(labels: Sequence[str], known: Sequence[str]) -> Ints:
+def _positions(
+    labels: Sequence[str], known: Sequence[str], fill: float | str | None = None
+) -> Ints:
     """By code. The extra last entry serves the code of a missing label, -1."""
     position = {label: place for place, label in enumerate(known)}
     # Among country codes NO is Norway, and elsewhere it is read as the word "no".
     position = {"no": position.get("NO", UNSEEN), "NO": position.get("no", UNSEEN)} | position
-    return np.array([*(position.get(label, UNSEEN) for label in labels), UNSEEN])
+    gap = position.get(fill, UNSEEN) if isinstance(fill, str) else UNSEEN
+    return np.array([*(position.get(label, UNSEEN) for label in labels), gap])

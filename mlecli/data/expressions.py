@@ -1,11 +1,20 @@
 """Numbers computed from columns. An expression is data: only `OPERATIONS` can ever be run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from mlecli.arrays import Floats
+
+
+def _sum(*summands: Floats) -> Floats:
+    return reduce(np.add, summands)
+
+
+def _is_missing(values: Floats) -> Floats:
+    return np.isnan(values).astype(np.float64)
 
 
 def _orthogonal(values: Floats, *constants: float) -> Floats:
@@ -17,7 +26,7 @@ def _orthogonal(values: Floats, *constants: float) -> Floats:
     return current
 
 
-FUNCTIONS: dict[str, Callable[..., Floats]] = {
+ELEMENTARY: dict[str, Callable[..., Floats]] = {
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
@@ -28,13 +37,19 @@ FUNCTIONS: dict[str, Callable[..., Floats]] = {
     "sin": np.sin,
     "cos": np.cos,
 }
-OPERATIONS: dict[str, Callable[..., Floats]] = {
-    **FUNCTIONS,
-    "+": np.add,
+ARITHMETIC: dict[str, Callable[..., Floats]] = {
+    "+": _sum,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
     "^": np.power,
+}
+MISSING = "missing"
+"""The indicator of a column's gaps: the one operation that sees them before they are filled."""
+OPERATIONS: dict[str, Callable[..., Floats]] = {
+    **ELEMENTARY,
+    **ARITHMETIC,
+    MISSING: _is_missing,
     "constant": np.positive,
     "orthogonal": _orthogonal,
 }
@@ -61,10 +76,16 @@ class Expression:
         for argument in self.arguments:
             yield from argument.columns()
 
-    def evaluate(self, values_of: Callable[[str], Floats]) -> Floats:
-        """NaN or an infinity where an operation is undefined."""
+    def evaluate(
+        self, values_of: Callable[[str], Floats], means: Mapping[str, float] | None = None
+    ) -> Floats:
+        """NaN or an infinity where an operation is undefined. `means` fill their columns' gaps."""
         if self.column is not None:
-            return values_of(self.column)
-        operands = [argument.evaluate(values_of) for argument in self.arguments]
+            values = values_of(self.column)
+            if means and self.column in means:
+                return np.where(np.isnan(values), means[self.column], values)
+            return values
+        means = None if self.operation == MISSING else means
+        operands = [argument.evaluate(values_of, means) for argument in self.arguments]
         with np.errstate(all="ignore"):
             return OPERATIONS[self.operation](*operands, *self.constants)

@@ -1,11 +1,12 @@
 """How a model's columns are made from a table's. It is saved with the model, for prediction."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
 from mlecli.data.expressions import Expression
+from mlecli.reading import Column, Kind
 
 INTERCEPT = "(intercept)"
 
@@ -40,6 +41,10 @@ class Factor:
 
     def terms(self) -> list[str]:
         return [f"{self.name}[{level}]" for level in self.levels[self.reduced :]]
+
+
+def part_of(column: Column) -> Number | Factor:
+    return Factor(column.name) if column.kind is Kind.TEXT else Number.of(column.name)
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,22 @@ class Recipe:
     """Or "sampling". With no weights, each row counts once."""
     weight_unit: float = 1.0
     """What the weights are divided by: for sampling weights, their mean in the rows fitted."""
+    exposure: bool = False
+    """Whether the offset is the logarithm of its column."""
+    fills: dict[str, float | str] = field(default_factory=dict, hash=False)
+    """What stands in the gaps of these columns: a mean, or the label of a level."""
+
+    @property
+    def offset_term(self) -> Number | None:
+        if self.offset is None:
+            return None
+        if self.exposure:
+            return Number(f"log({self.offset})", Expression.of("log", Expression(self.offset)))
+        return Number.of(self.offset)
+
+    @property
+    def offset_name(self) -> str | None:
+        return None if self.offset_term is None else self.offset_term.name
 
     @cached_property
     def terms(self) -> list[str]:
@@ -131,3 +152,14 @@ class Recipe:
         """Every column that a fit needs."""
         roles = filter(None, [self.weights, self.trials, self.cluster])
         return list(dict.fromkeys([*self.predictors, *self.target.columns(), *roles]))
+
+    @property
+    def fillable(self) -> list[str]:
+        """The columns that serve only in features."""
+        others = {*self.target.columns(), self.weights, self.trials, self.offset, self.cluster}
+        return [name for name in self.predictors if name not in others]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns in which a gap drops its row."""
+        return [name for name in self.columns if name not in self.fills]

@@ -1,30 +1,85 @@
 """Which column plays which part, from the options and from what the columns hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mlecli.data.recipe import Factor, Feature, Number, Recipe
+from mlecli.data.census import UsedRows
+from mlecli.data.formula import Formula
+from mlecli.data.identifiers import numbered_identifiers
+from mlecli.data.recipe import Feature, Number, Recipe, part_of
+from mlecli.data.refusals import find_all
+from mlecli.data.weights import Weights
 from mlecli.errors import BadInput, listing
 from mlecli.options import ColumnOptions, Names, Options
-from mlecli.reading import Column, Kind, Source, Table, find, read
+from mlecli.reading import Column, Kind, Source, Table, read
+
+ROLES = ("target", "weights", "trials", "offset", "exposure", "cluster")
 
 
 @dataclass(frozen=True)
 class Roles:
     recipe: Recipe
-    """Its factors have no levels yet: those depend on the rows used."""
+    """A draft: its levels, its fills and what its functions learn depend on the rows used."""
     left_out: Mapping[str, str]
-    """The columns that would be features by default, and why they are not."""
+    """The columns that would have a part by default, and why they have none."""
+
+    @property
+    def notes(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.left_out.items():
+            by_reason.setdefault(reason, []).append(name)
+        return [f"{listing(names)} left out: {reason}" for reason, names in by_reason.items()]
 
 
 def named(given: Names, names: Sequence[str]) -> list[str]:
     """The columns that an option names. Commas divide names, unless a column has one in it."""
     known = set(names)
-    items = [given] if isinstance(given, str) else [str(item) for item in given]
-    wanted = [part for item in items for part in ([item] if item in known else item.split(","))]
-    found = (name if name in known else names[find(name, names)] for name in wanted if name.strip())
-    return list(dict.fromkeys(found))
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    wanted = [
+        part for item in map(str, items) for part in ([item] if item in known else item.split(","))
+    ]
+    return list(dict.fromkeys(find_all(filter(str.strip, wanted), names).values()))
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The options, with their names matched to a header."""
+
+    given: Mapping[str, str]
+    """The column named for each of the `ROLES`."""
+    features: list[str] | None
+    formula: Formula | None
+    labels: list[str]
+    """The columns to be read as labels, whatever they hold."""
+    spare: list[str]
+    """The columns from which the defaults are taken, if any are needed."""
+
+    @classmethod
+    def of(cls, options: ColumnOptions, names: Sequence[str]) -> "_Request":
+        written = {r: str(name) for r in ROLES if (name := getattr(options, r)) is not None}
+        columns = find_all(written.values(), names)
+        given = {role: columns[name] for role, name in written.items()}
+        dropped = set(named(options.drop, names))
+        labels = named(options.categorical, names)
+        features, formula = None, None
+        if options.formula is not None:
+            formula = Formula.of(options.formula, names)
+            labels += formula.labelled
+            needs_defaults = formula.has_dot
+        else:
+            if options.features is not None:
+                features = [name for name in named(options.features, names) if name not in dropped]
+            needs_defaults = features is None or "target" not in given
+        taken = {*given.values(), *dropped}
+        spare = [name for name in names if name not in taken] if needs_defaults else []
+        return cls(given, features, formula, labels, spare)
+
+    @property
+    def mentioned(self) -> list[str]:
+        """The columns that are given a part by name, once for each option that does so."""
+        in_formula = () if self.formula is None else self.formula.columns.values()
+        return [*self.given.values(), *(self.features or ()), *in_formula]
 
 
 def read_table(source: Source, options: Options, every_column: bool = False) -> Table:
@@ -32,135 +87,113 @@ def read_table(source: Source, options: Options, every_column: bool = False) -> 
     return read(source, options.reading, partial(_forced_kinds, options.columns), unused)
 
 
-def _unused(options: ColumnOptions, kinds: Mapping[str, Kind]) -> set[str]:
-    """The columns that `assign` is sure to give no part, whatever the later rows hold."""
-    if options.formula is not None:
-        return set()
-    names, dropped = list(kinds), set(named(options.drop, list(kinds)))
-    given = set(_given_roles(options, names).values())
-    spare = [name for name in names if name not in given and name not in dropped]
-    if options.features is None:
-        used = {name for name in spare if kinds[name] is not Kind.DATE}
-    else:
-        used = set(named(options.features, names))
-    if options.target is None:
-        filled = [place for place, name in enumerate(spare) if kinds[name] is not Kind.EMPTY]
-        used.update(spare[max(filled, default=0) :])
-    return set(names) - used - given
-
-
-def _given_roles(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
-    return {
-        role: names[find(name, names)]
-        for role in ("target", "weights", "trials", "offset", "cluster")
-        if (name := getattr(options, role)) is not None
-    }
-
-
 def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
     """Called with the header alone, so a misspelt column is refused before the file is read."""
-    given, features = _given_roles(options, names), named(options.features or (), names)
-    named(options.drop, names)
-    labels = named(options.categorical, names)
-    cluster = given.pop("cluster", None)
-    in_formula = (cluster or "").casefold() in (options.formula or "").casefold()
-    if cluster is not None and cluster not in [*given.values(), *features] and not in_formula:
-        labels.append(cluster)
-    if options.formula is not None:
-        from mlecli.data import formula
+    request = _Request.of(options, names)
+    kinds = dict.fromkeys(request.labels, Kind.TEXT)
+    # As labels, long codes keep every digit. A cluster column with another part keeps its kind.
+    cluster = request.given.get("cluster")
+    if cluster is not None and request.mentioned.count(cluster) == 1:
+        kinds[cluster] = Kind.TEXT
+    return kinds
 
-        labels += formula.categorical_columns(options.formula, names)
-    return dict.fromkeys(labels, Kind.TEXT)
+
+def _unused(options: ColumnOptions, kinds: Mapping[str, Kind]) -> set[str]:
+    """The columns that can get no part, whatever the later rows hold."""
+    request = _Request.of(options, list(kinds))
+    candidates = [name for name in request.spare if kinds[name] is not Kind.DATE]
+    return kinds.keys() - {*request.mentioned, *candidates}
 
 
 def assign(table: Table, options: ColumnOptions) -> Roles:
     columns = {column.name: column for column in table.columns}
-    names = list(columns)
-    given = _given_roles(options, names)
-    taken = {*given.values(), *named(options.drop, names)}
-    spare = [column for column in table.columns if column.name not in taken]
-    grouped = bool(given.keys() & {"weights", "trials", "offset"})
-    insisted = named(options.categorical, names)
-    reasons = {
-        column.name: reason
-        for column in spare
-        if column.name not in insisted and (reason := _unfit(column, table, grouped))
-    }
-    if options.formula is not None:
-        from mlecli.data import formula
+    request = _Request.of(options, list(columns))
+    weights = request.given.get("weights")
+    counted = weights is not None and options.weights_are != "sampling"
+    roles = _assign(table, request, options, counted)
+    if (
+        weights is not None
+        and options.weights_are is None
+        and columns[weights].kind is Kind.NUMBER
+        and any(columns[name].nearly_all_different for name in request.spare)
+    ):  # Only here does the kind of the weights bear on the roles.
+        bare = Recipe(roles.recipe.target, weights=weights)
+        if Weights.of(UsedRows(table, bare)).apparent_kind != "counts":
+            return _assign(table, request, options, counted=False)
+    return roles
 
-        usable = [column.name for column in spare if column.name not in reasons]
-        recipe, reasons = formula.recipe(options.formula, columns, usable), {}
+
+def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bool) -> Roles:
+    """`counted` says that the weights are counts."""
+    columns, given = {column.name: column for column in table.columns}, request.given
+    grouped = counted or not given.keys().isdisjoint(["trials", "offset", "exposure"])
+    insisted = set(request.labels)
+    judged = [columns[name] for name in request.spare if name not in insisted]
+    unfit = _unfit(table, judged, grouped)
+    usable = [name for name in request.spare if name not in unfit]
+    if request.formula is not None:
+        recipe = request.formula.recipe(columns, usable)
+        passed_over = set(request.spare) - set(request.mentioned)
     else:
-        target = given["target"] = given.get("target") or _default_target(spare)
-        chosen = [column.name for column in spare if column.name not in reasons]
-        if options.features is not None:
-            chosen, reasons = _named_features(options, names, given), {}
-        reasons.pop(target, None)
-        features = (Feature(name, (part_of(columns[name]),)) for name in chosen if name != target)
-        recipe = Recipe(Number.of(target), tuple(features))
+        # Even where a row stands for a group, its name is a target only in a table of frequencies.
+        names = {column.name for column in judged if column.nearly_all_different and not counted}
+        targets = [name for name in usable if name not in names]
+        target = given.get("target") or _default_target(targets, unfit)
+        if request.features is None:
+            chosen, passed_over = [name for name in usable if name != target], set(request.spare)
+        else:
+            chosen = _checked_features(request.features, target)
+            later = list(columns)[list(columns).index(target) :]
+            passed_over = set(later) - set(chosen)
+        features = tuple(Feature(name, (part_of(columns[name]),)) for name in chosen)
+        recipe = Recipe(Number.of(target), features)
     recipe = replace(
         recipe,
         intercept=recipe.intercept and options.intercept,
         weights=given.get("weights"),
         trials=given.get("trials"),
-        offset=given.get("offset"),
+        offset=given.get("offset") or given.get("exposure"),
+        exposure="exposure" in given,
         cluster=given.get("cluster"),
         dates=tuple(name for name in recipe.columns if columns[name].kind is Kind.DATE),
     )
-    return Roles(recipe, reasons)
+    if options.missing == "fill":
+        recipe = replace(recipe, fills=dict.fromkeys(recipe.fillable, 0.0))
+    return Roles(recipe, {name: why for name, why in unfit.items() if name in passed_over})
 
 
-def part_of(column: Column) -> Number | Factor:
-    return Factor(column.name) if column.kind is Kind.TEXT else Number.of(column.name)
-
-
-def _default_target(spare: Sequence[Column]) -> str:
-    for column in reversed(spare):
-        if column.kind is not Kind.EMPTY:
-            return column.name
-    raise BadInput("No column is left to be the target.", "Name one with --target.")
-
-
-def _named_features(options: ColumnOptions, names: list[str], given: dict[str, str]) -> list[str]:
-    dropped = set(named(options.drop, names))
-    chosen = [name for name in named(options.features or (), names) if name not in dropped]
-    if given["target"] in chosen:
+def _default_target(candidates: Sequence[str], unfit: Mapping[str, str]) -> str:
+    if not candidates:
+        why = listing(f"{name} ({reason})" for name, reason in unfit.items())
+        passed_over = f", after leaving out {why}" if why else ""
         raise BadInput(
-            f"{given['target']!r} is the target, so it cannot also be a feature.",
+            f"No column is left to be the target{passed_over}.", "Name one with --target."
+        )
+    return candidates[-1]
+
+
+def _checked_features(features: list[str], target: str) -> list[str]:
+    if target in features:
+        raise BadInput(
+            f"{target!r} is the target, so it cannot also be a feature.",
             "Take it out of --features, or name another target with --target.",
         )
-    return chosen
+    return features
 
 
-def _unfit(column: Column, table: Table, grouped: bool) -> str | None:
-    if column.kind is Kind.EMPTY:
-        return "it is empty"
-    if column.unnamed and column is table.columns[0]:
-        return "an unnamed first column holds row labels"
-    if column.kind is Kind.DATE:
-        return "it holds dates"
-    if column.all_different and not grouped:
-        return "every value differs, as in an identifier"
-    return None
-
-
-def check_usable(recipe: Recipe, columns: Mapping[str, Column]) -> None:
-    """Raise the first fault of a column that the model uses."""
-    for name in recipe.columns:
-        if columns[name].kind is Kind.EMPTY:
-            raise BadInput(f"Column {name!r} has no values.", "Leave it out, or fill it in.")
-        if (fault := columns[name].fault) is not None:
-            raise fault
-    roles = {"--weights": recipe.weights, "--trials": recipe.trials, "--offset": recipe.offset}
-    for option, role in roles.items():
-        if role is not None and columns[role].kind is not Kind.NUMBER:
-            held = listing(map(repr, columns[role].levels), 3) or "dates"
-            raise BadInput(f"{option} needs numbers, but {role!r} holds {held}.")
-        if role == recipe.target.name:
-            raise BadInput(f"{role!r} cannot be both the target and {option}.")
-    if not recipe.features and not recipe.intercept:
-        raise BadInput(
-            "With no features and no intercept there is nothing to estimate.",
-            "Name some features, or leave out --no-intercept.",
-        )
+def _unfit(table: Table, columns: Sequence[Column], grouped: bool) -> dict[str, str]:
+    """Why columns have no part by default. If `grouped`, a row stands for a group, with a name."""
+    numbered, reasons = numbered_identifiers(table, columns), {}
+    for column in columns:
+        if column.kind is Kind.EMPTY:
+            reasons[column.name] = "it is empty"
+        elif column.unnamed and column is table.columns[0]:
+            reasons[column.name] = "an unnamed first column holds row labels"
+        elif column.kind is Kind.DATE:
+            reasons[column.name] = "it holds dates"
+        elif column.name in numbered:
+            reasons[column.name] = "it holds whole numbers, and is named as an identifier"
+        elif column.nearly_all_different and not grouped:
+            every = "every" if column.all_different else "nearly every"
+            reasons[column.name] = f"{every} value differs, as in an identifier"
+    return reasons

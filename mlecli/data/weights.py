@@ -9,11 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Ints, Mask
-from mlecli.data.census import Census, UsedRows
+from mlecli.arrays import Ints
+from mlecli.data.census import MOST_CLASSES, UsedRows
+from mlecli.data.checks import refuse_negative_weights
 from mlecli.data.recipe import Recipe
+from mlecli.data.values import Values
 from mlecli.errors import BadInput
-from mlecli.reading import Chunk, Kind, number_label
+from mlecli.reading import Chunk, number_label
 
 MOST_ROWS_WITHOUT_A_ONE = 100
 """A longer table of frequencies nearly always has a row that was seen once."""
@@ -22,74 +24,79 @@ ROWS_PER_CLASS = 10
 
 
 @dataclass(frozen=True)
-class _Weights:
-    """What tells the two kinds apart, in some rows."""
+class Weights:
+    """What tells the two kinds apart."""
 
-    total: float
-    least: float
-    fractional: bool
-    has_one: bool
-    by_class: frozenset[tuple[float, float]]
-    """Different pairs of a class and a weight. Cut short once there are more than classes."""
+    rows: int = 0
+    total: float = 0.0
+    least: float = np.inf
+    fractional: bool = False
+    has_one: bool = False
+    by_class: frozenset[tuple[float, float]] | None = frozenset()
+    """Each value of the target with its one weight; None if the weights do not follow it."""
+
+    def __add__(self, other: "Weights") -> "Weights":
+        by_class = None
+        if self.by_class is not None and other.by_class is not None:
+            pairs = self.by_class | other.by_class
+            by_class = pairs if len(pairs) == len(dict(pairs)) <= MOST_CLASSES else None
+        return Weights(
+            self.rows + other.rows,
+            self.total + other.total,
+            min(self.least, other.least),
+            self.fractional or other.fractional,
+            self.has_one or other.has_one,
+            by_class,
+        )
+
+    @classmethod
+    def of(cls, used: UsedRows) -> "Weights":
+        return sum(
+            used.map(partial(_summarise, used.values, used.recipe.target.columns()[0])), cls()
+        )
+
+    @property
+    def apparent_kind(self) -> str | None:
+        """None if they could well be either."""
+        classes = dict(self.by_class or ())
+        class_weights = len(set(classes.values())) > 1 and self.rows > ROWS_PER_CLASS * len(classes)
+        if self.fractional or class_weights:
+            return "sampling"
+        return "counts" if self.has_one or self.rows <= MOST_ROWS_WITHOUT_A_ONE else None
 
 
-def settle_weights(used: UsedRows, census: Census, told: str | None) -> Recipe:
+def settle_weights(used: UsedRows, told: str | None) -> Recipe:
     """The recipe, with the kind of its weights and their unit."""
     recipe = used.recipe
     if recipe.weights is None:
         return recipe
-    parts = list(used.map(partial(_summarise, used, census.classes)))
-    least = min(part.least for part in parts)
-    if least < 0:
-        remedy = "Mend the value, or name it in --na if it stands for a missing one."
-        used.refuse(recipe.weights, partial(_negative, used), "a weight cannot be negative", remedy)
-    kind = told or _apparent_kind(parts, census)
+    weights = Weights.of(used)
+    if weights.least < 0:
+        refuse_negative_weights(used)
+    kind = told or weights.apparent_kind
     if kind is None:
         raise BadInput(
             f"The weights in {recipe.weights!r} could be counts or sampling weights: they are "
-            f"whole numbers, but the least of {census.rows:,} is {number_label(least)}, not 1.",
+            f"{weights.rows:,} whole numbers, and the least is {number_label(weights.least)}.",
             "Give --weights-are counts if a row of weight 3 was observed three times, or "
             "--weights-are sampling for survey, inverse-probability or class weights.",
         )
-    unit = sum(part.total for part in parts) / census.rows if kind == "sampling" else 1.0
+    unit = weights.total / weights.rows if kind == "sampling" else 1.0
     return replace(recipe, weights_are=kind, weight_unit=unit)
 
 
-def _apparent_kind(parts: list[_Weights], census: Census) -> str | None:
-    pairs = {pair for part in parts for pair in part.by_class}
-    class_weights = (
-        len(pairs) == census.classes
-        and len({weight for _, weight in pairs}) > 1
-        and census.rows > ROWS_PER_CLASS * census.classes
+def _summarise(values: Values, target: str, chunk: Chunk, index: Ints) -> Weights:
+    weights, by_class = values.weights(chunk), None
+    labels, first, place = np.unique(
+        values.cells(chunk, target), return_index=True, return_inverse=True
     )
-    if class_weights or any(part.fractional for part in parts):
-        return "sampling"
-    if census.rows <= MOST_ROWS_WITHOUT_A_ONE or any(part.has_one for part in parts):
-        return "counts"
-    return None
-
-
-def _summarise(used: UsedRows, classes: int, chunk: Chunk, index: Ints) -> _Weights:
-    weights = used.weights(chunk)
-    pairs: list[tuple[float, float]] = []
-    if classes:
-        target = used.columns.get(used.recipe.target.name)
-        if target is not None and target.kind is Kind.TEXT:
-            labels = chunk.codes[target.slot].astype(np.float64)
-        else:
-            labels = used.values(used.recipe.target.expression, chunk)
-        values, first, place = np.unique(labels, return_index=True, return_inverse=True)
-        pairs += zip(values.tolist(), weights[first].tolist(), strict=True)
-        for row in np.flatnonzero(weights != weights[first][place])[:1]:
-            pairs.append((float(labels[row]), float(weights[row])))
-    return _Weights(
+    if len(labels) <= MOST_CLASSES and (weights == weights[first][place]).all():
+        by_class = frozenset(zip(labels.tolist(), weights[first].tolist(), strict=True))
+    return Weights(
+        len(weights),
         float(weights.sum()),
         float(weights.min()),
         bool((weights != np.floor(weights)).any()),
         bool((weights == 1).any()),
-        frozenset(pairs),
+        by_class,
     )
-
-
-def _negative(used: UsedRows, chunk: Chunk) -> Mask:
-    return used.weights(chunk) < 0

@@ -1,15 +1,18 @@
 """How each column will be read and used. It is `fit`'s own reading, stopped before the fit."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.data import design, roles
+from mlecli.data.census import map_chunks
 from mlecli.data.design import Survey
+from mlecli.data.expressions import Expression
+from mlecli.data.values import Values
 from mlecli.errors import MlecliError
 from mlecli.likelihoods import LIKELIHOODS, Additive, Response
-from mlecli.machine import in_order
 from mlecli.model.parts import finite
 from mlecli.options import Options
 from mlecli.reading import Chunk, Column, Kind, Source, Table, sort_labels
@@ -51,6 +54,8 @@ def inspect(source: Source, options: Options) -> Inspected:
         recipe.predictors, "feature"
     )
     parts |= {getattr(recipe, role): role for role in ("weights", "trials", "offset", "cluster")}
+    if recipe.exposure and recipe.offset is not None:
+        parts[recipe.offset] = "exposure"
     parts |= dict.fromkeys(recipe.target.columns(), "target")
     ranges = _ranges(table)
     columns = tuple(_describe(c, parts.get(c.name, "unused"), ranges) for c in table.columns)
@@ -68,16 +73,9 @@ def inspect(source: Source, options: Options) -> Inspected:
 def suited_noises(found: Survey) -> list[str]:
     """The likeliest first. Whole numbers are taken for counts if some are 0, or by an offset."""
     used, default = found.used, found.default_noise
-    if not issubclass(LIKELIHOODS[default], Additive):
+    if LIKELIHOODS[default].labelled or LIKELIHOODS[default].has_trials:
         return [default]
-
-    def check(chunk: Chunk, index: Ints) -> tuple[float, set[str]]:
-        response = Response(used.values(used.recipe.target.expression, chunk))
-        kinds = (
-            kind() for kind in LIKELIHOODS.values() if not kind.labelled and not kind.has_trials
-        )
-        return response.y.min(), {kind.name for kind in kinds if not kind.invalid(response).any()}
-
+    check = partial(_least_and_noises, used.values, used.recipe.target.expression)
     lows, fitting = zip(*used.map(check), strict=True)
     suited = [noise for noise in LIKELIHOODS if all(noise in names for names in fitting)]
     counts_first = min(lows) == 0 or used.recipe.offset is not None
@@ -86,12 +84,20 @@ def suited_noises(found: Survey) -> list[str]:
     )
 
 
-def _ranges(table: Table) -> tuple[Floats, Floats]:
-    def ends(position: int) -> tuple[Floats, Floats]:
-        numbers = table.chunks[position].numbers
-        return np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+def _least_and_noises(
+    values: Values, target: Expression, chunk: Chunk, index: Ints
+) -> tuple[float, set[str]]:
+    response = Response(values.of(target, chunk))
+    kinds = (kind() for kind in LIKELIHOODS.values() if not kind.labelled and not kind.has_trials)
+    return response.y.min(), {kind.name for kind in kinds if not kind.invalid(response).any()}
 
-    lows, highs = zip(*in_order(ends, range(len(table.chunks))), strict=True)
+
+def _ends(chunk: Chunk) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(chunk.numbers, axis=1), np.fmax.reduce(chunk.numbers, axis=1)
+
+
+def _ranges(table: Table) -> tuple[Floats, Floats]:
+    lows, highs = zip(*map_chunks(table, _ends), strict=True)
     return np.fmin.reduce(lows), np.fmax.reduce(highs)
 
 

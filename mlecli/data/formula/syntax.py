@@ -1,0 +1,185 @@
+"""The text of a formula as a tree, by precedence climbing over R's operators."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mlecli.errors import BadInput
+
+BINARY = {"~": 1, "+": 2, "-": 2, "*": 3, "/": 3, "%in%": 4, ":": 5, "^": 7}
+"""How tightly each operator binds. Only ^ groups from the right."""
+SIGN, ATOM = 6, 8
+LONGEST = 20_000
+DEEPEST = 100
+"""Of brackets and calls inside one another, and of the arithmetic in one call."""
+
+WORD = r"""[^-+*/^:~|&=<>!%,;`'"()\[\]{}\s]"""
+TOKEN = re.compile(
+    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{WORD}))"
+    rf"|(?P<name>{WORD}+)|(?P<quoted>`[^`]+`)|(?P<symbol>\*\*|%in%|\S)"
+)
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+
+@dataclass(frozen=True)
+class Dot:
+    """All the columns that have no other part."""
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: tuple["Node", ...]
+    keywords: tuple[str | None, ...]
+    """The name given to each argument."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    operator: str
+    arguments: tuple["Node", ...]
+    """One for a sign, any number for a sum, else two."""
+
+
+Node = Name | Constant | Dot | Call | Operation
+
+
+def refusal(why: str, remedy: str = "") -> BadInput:
+    usual = "Write it as in 'y ~ log(x) + a*b', with `backticks` around unusual names."
+    return BadInput(f"--formula cannot be used: {why}.", remedy or usual)
+
+
+def parse(text: str) -> Node:
+    if len(text) > LONGEST:
+        raise refusal(f"it is over {LONGEST:,} characters long", "Let . stand for the columns.")
+    parser = _Parser(text)
+    tree = parser.expression(0, 0)
+    parser.expect("")
+    return tree
+
+
+def walk(tree: Node) -> Iterator[Node]:
+    """Every node, from left to right. A long chain is too deep a tree for recursion."""
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        if isinstance(node, Call | Operation):
+            waiting += reversed(node.arguments)
+
+
+def spelt(node: Node, columns: Mapping[str, str], binding: int = 0, depth: int = 0) -> str:
+    """`node` in one standard spelling, with the names that `columns` gives.
+
+    It is bracketed if it holds together less tightly than `binding`.
+    """
+    if depth > DEEPEST:
+        raise refusal(f"one of its terms has over {DEEPEST} steps", "Compute it as a column.")
+
+    def inner(argument: Node, binding: int = 0) -> str:
+        return spelt(argument, columns, binding, depth + 1)
+
+    own = ATOM
+    match node:
+        case Name(written):
+            token = TOKEN.fullmatch(text := columns[written])
+            text = text if token and token.lastgroup == "name" else f"`{text}`"
+        case Constant(value):
+            text = repr(value)
+        case Call(function, arguments, keywords):
+            pairs = zip(keywords, map(inner, arguments), strict=True)
+            text = f"{function}({', '.join(f'{k}={a}' if k else a for k, a in pairs)})"
+        case Operation(sign, (argument,)):
+            own, text = SIGN, sign + inner(argument, SIGN)
+        case Operation("^", (left, right)):
+            own, text = BINARY["^"], f"{inner(left, ATOM)}^{inner(right, BINARY['^'])}"
+        case Operation(operator, (first, *others)):
+            own, between = BINARY[operator], ":" if operator == ":" else f" {operator} "
+            text = between.join([inner(first, own), *(inner(other, own + 1) for other in others)])
+        case _:
+            text = "."
+    return f"({text})" if own < binding else text
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens = list(TOKEN.finditer(text))
+        self.place = 0
+
+    def peek(self, ahead: int = 0) -> str:
+        """The next token's text; empty at the end."""
+        place = self.place + ahead
+        text = self.tokens[place][0] if place < len(self.tokens) else ""
+        return "^" if text == "**" else text
+
+    def take(self) -> str:
+        self.place += 1
+        return self.peek(-1)
+
+    def expect(self, text: str) -> None:
+        if self.peek() != text:
+            raise self.stuck()
+        self.take()
+
+    def stuck(self) -> BadInput:
+        if not self.peek():
+            return refusal("it does not parse, since it ends too soon")
+        rest = self.text[self.tokens[self.place].start() :]
+        return refusal(f"it does not parse at {rest[:30]!r}")
+
+    def expression(self, binding: int, depth: int) -> Node:
+        """The longest expression whose operators all bind more tightly than `binding`."""
+        if depth > DEEPEST:
+            raise refusal(f"it is nested over {DEEPEST} deep")
+        node = self.operand(depth + 1)
+        while BINARY.get(self.peek(), 0) > binding:
+            operator = self.take()
+            right = self.expression(SIGN if operator == "^" else BINARY[operator], depth + 1)
+            match node:
+                case Operation("+", (_, _, *_) as summands) if operator == "+":
+                    node = Operation("+", (*summands, right))
+                case _:
+                    node = Operation(operator, (node, right))
+        return node
+
+    def operand(self, depth: int) -> Node:
+        kind = self.tokens[self.place].lastgroup if self.peek() else "symbol"
+        if kind == "symbol" and self.peek() not in ("+", "-", "("):
+            raise self.stuck()
+        text = self.take()
+        if text == "(":
+            inner = self.expression(0, depth)
+            self.expect(")")
+            return inner
+        if kind == "symbol":
+            return Operation(text, (self.expression(SIGN, depth),))
+        if kind == "number":
+            if not math.isfinite(value := float(text)):
+                raise refusal(f"the number {text[:30]} is too large")
+            return Constant(int(value) if text.isdigit() else value)
+        if kind == "name" and self.peek() == "(":
+            return self.call(text, depth)
+        return Dot() if text == "." else Name(text.strip("`"))
+
+    def call(self, function: str, depth: int) -> Call:
+        arguments: list[Node] = []
+        keywords: list[str | None] = []
+        while not arguments or self.peek() == ",":
+            self.take()
+            keywords.append(self.take() if self.peek(1) == "=" else None)
+            if keywords[-1] is not None:
+                self.expect("=")
+            arguments.append(self.expression(0, depth))
+        self.expect(")")
+        return Call(function, tuple(arguments), tuple(keywords))
