@@ -41,6 +41,8 @@ class Design:
     target_size: float
     clusters: int
     notes: tuple[str, ...]
+    dropped: tuple[str, ...]
+    """Those of the notes that say which rows are not used. A refusal may be due to that."""
 
     @property
     def constant(self) -> Mask:
@@ -123,6 +125,7 @@ def build(found: Survey, options: Options) -> Design:
         float(moments.size[-2]),
         0 if clusters is None else clusters.count,
         tuple(notes),
+        found.dropped,
     )
 
 
