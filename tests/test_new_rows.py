@@ -174,10 +174,19 @@ def test_sampling_weights_are_not_needed_for_a_score_and_have_no_unit():
     assert model.score(frame.drop(columns="w")).fit.loss == pytest.approx(errors @ errors)
 
 
+def test_a_long_sum_is_saved_and_predicts(reuse):
+    frame = LINE.assign(**{f"x{j}": X / 130 for j in range(130)})
+    formula = f"y ~ I({' + '.join(frame.columns[2:])})"
+    close(reuse(frame, frame.to_csv(index=False), ["--formula", formula]).csv.prediction, 2 * X)
+
+
 def test_gaps_are_filled_as_in_the_fit_but_an_unreadable_cell_is_not():
     frame = simulate("gaussian")
     frame.loc[:19, "a"] = frame.loc[10:29, "g"] = None
     model = fit(frame, "gaussian", missing="fill")
     errors = frame.y - model.predict(frame).prediction
     assert errors @ errors == pytest.approx(model.loss) and not notes(model.score(frame))
+    close(model.predict(frame.assign(a=None, g=None)).prediction[10:20], (frame.y - errors)[10:20])
+    lasso = fit(frame, "gaussian", "laplace", missing="fill", lambda_=1e6)
+    close(lasso.predict(frame[["c"]]).prediction, frame.y.mean())
     assert "'oops'" in refusal(BadInput, model.predict, frame.assign(a=["oops", *frame.a[1:]]))

@@ -51,8 +51,8 @@ def say(label: str, text: str, remedy: str = "") -> None:
     message = Text.assemble(
         (f"{label}: ", "bold red" if label == "error" else "yellow"), visible(text)
     )
-    if remedy:
-        message.append("\n" + visible(remedy))
+    for line in remedy.split("\n") if remedy else ():
+        message.append("\n" + visible(line))
     Console(stderr=True).print(message, soft_wrap=True)
 
 

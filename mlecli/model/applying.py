@@ -94,7 +94,7 @@ class Applier:
                 usable[rows] = False
 
         for name, column in self.columns.items():
-            if name in getattr(model.recipe, "fills", ()):
+            if name in model.recipe.fills:
                 if column.fault:  # A cell that could not be read must not be filled in.
                     raise column.fault
             elif column.missing or column.fault:
