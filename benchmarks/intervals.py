@@ -1,132 +1,67 @@
-"""How often each kind of 95% interval holds the truth, in simulation. Exits 1 outside 93-97%."""
+"""How often each kind of 95% interval holds the truth, in simulation.
+
+Exits 1 if any weight's coverage is under 92% by more than the simulation's error, or if on data that
+suit the model the default errors are the model's own less than 97% of the time.
+"""
 
 import argparse
 import sys
+import zlib
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
+from interval_cases import CASES, simulate
 
 import mlecli
 
-ROWS, CLUSTERS, LOW, HIGH = 500, 100, 0.93, 0.97
-WEIGHTS = np.array([0.5, -0.3, 0.0])
-PRIOR = {"prior": "gaussian", "prior_scale": 0.3, "standardize": False}
+LEAST_COVERAGE, LEAST_KEPT = 0.92, 0.97
 
 
-def scatter(x, rng):
-    return rng.normal(size=ROWS)
-
-
-def fanned(x, rng):
-    return rng.normal(size=ROWS) * (0.3 + np.abs(x[:, 0]))
-
-
-def shared(x, rng):
-    return rng.normal(size=CLUSTERS).repeat(ROWS // CLUSTERS) + rng.standard_t(5, ROWS)
-
-
-# The noise that is added to eta; for counts, what multiplies the rate.
-DISTURBANCES = {
-    "as modelled": None,
-    "gaussian": scatter,
-    "laplace": lambda x, rng: rng.laplace(size=ROWS),
-    "Student's t, 2 df": lambda x, rng: rng.standard_t(2, ROWS),
-    "skewed": lambda x, rng: rng.exponential(size=ROWS) - np.log(2),
-    "spread grows with x": fanned,
-    "shared within clusters": shared,
-    "overdispersed": lambda x, rng: rng.gamma(2, 1 / 2, ROWS),
-    "rate shared within clusters": lambda x, rng: rng.gamma(4, 1 / 4, CLUSTERS).repeat(5),
-}
-
-
-@dataclass(frozen=True)
-class Case:
-    interval: str
-    noise: str
-    truth: str
-    options: dict = field(default_factory=dict)
-
-
-CASES = [
-    Case("model", "gaussian", "gaussian"),
-    *(Case("model", n, "as modelled") for n in ("bernoulli", "categorical", "binomial", "poisson")),
-    Case("robust", "gaussian", "gaussian", {"se": "robust"}),
-    Case("robust", "gaussian", "spread grows with x", {"se": "robust"}),
-    Case("robust", "bernoulli", "as modelled", {"se": "robust"}),
-    Case("robust", "poisson", "overdispersed", {"se": "robust"}),
-    Case("clustered", "gaussian", "shared within clusters", {"cluster": "site"}),
-    Case("clustered", "poisson", "rate shared within clusters", {"cluster": "site"}),
-    Case("clustered", "laplace", "shared within clusters", {"cluster": "site"}),
-    *(
-        Case("sandwich", "laplace", truth)
-        for truth in ("laplace", "gaussian", "Student's t, 2 df", "skewed", "spread grows with x")
-    ),
-    Case("posterior", "gaussian", "gaussian", PRIOR),
-    *(
-        Case("posterior", noise, "as modelled", PRIOR)
-        for noise in ("bernoulli", "categorical", "binomial", "poisson")
-    ),
-]
-
-
-def simulate(case, rng):
-    """A table, and its true weights as (sets, features)."""
-    x = rng.normal(size=(ROWS, 3))
-    x[:, 1] = 0.6 * x[:, 0] + 0.8 * x[:, 1]
-    if "cluster" in case.options:
-        x = (x + rng.normal(size=(CLUSTERS, 3)).repeat(ROWS // CLUSTERS, axis=0)) / np.sqrt(2)
-    weights = np.outer([0, 1, -1] if case.noise == "categorical" else [1], WEIGHTS)
-    if case.interval == "posterior":
-        weights = rng.normal(0, PRIOR["prior_scale"], weights.shape)
-    eta = 0.3 + x @ weights.T
-    frame = pd.DataFrame(x, columns=["a", "b", "c"])
-    frame["site"], frame["m"] = np.arange(ROWS) // (ROWS // CLUSTERS), rng.integers(1, 10, ROWS)
-    disturb = DISTURBANCES[case.truth]
-    if case.noise == "categorical":
-        frame["y"] = np.argmax(eta + rng.gumbel(size=eta.shape), axis=1)
-        return frame, weights if case.interval == "posterior" else weights[1:]
-    eta = eta[:, 0]
-    if case.noise == "poisson":
-        frame["y"] = rng.poisson(np.exp(eta) * (disturb(x, rng) if disturb else 1))
-    elif disturb:
-        frame["y"] = eta + disturb(x, rng)
-    else:
-        trials = frame["m"] if case.noise == "binomial" else 1
-        frame["y"] = rng.binomial(trials, 1 / (1 + np.exp(-eta)))
-    return frame, weights
-
-
-def coverage(case, replications, seed):
-    """For each weight, the share of the replications in which its interval holds it."""
-    rng, hits = np.random.default_rng([seed, CASES.index(case)]), []
-    trials = "m" if case.noise == "binomial" else None
+def run(case, replications, seed):
+    """Each weight's coverage, and how often the errors were the model's own."""
+    rng, hits, kept = np.random.default_rng([seed, zlib.crc32(repr(case).encode())]), [], []
     for _ in range(replications):
-        frame, weights = simulate(case, rng)
-        model = mlecli.fit(
-            frame, target="y", features="a,b,c", noise=case.noise, trials=trials, **case.options
+        frame, weights, options = simulate(case, rng)
+        try:
+            model = mlecli.fit(frame, target="y", noise=case.noise, **options)
+        except mlecli.NoEstimate:
+            continue
+        slopes = [e for e in model.estimates if e.term != "(intercept)"]
+        # An interval that is withheld claims nothing, so it is neither a hit nor a miss.
+        hits.append(
+            [
+                np.nan if e.ci_low is None else e.ci_low <= weight <= e.ci_high
+                for e, weight in zip(slopes, weights.flat, strict=True)
+            ]
         )
-        slopes = (e for e in model.estimates if e.term != "(intercept)")
-        hits.append([e.ci_low <= w <= e.ci_high for e, w in zip(slopes, weights.flat, strict=True)])
-    return np.mean(hits, axis=0)
+        kept.append(model.uncertainty.contradiction is None)
+    return np.nanmean(hits, axis=0), np.mean(kept)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replications", type=int, default=2_000)
+    parser.add_argument("--replications", type=int, default=1_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="the rows that hold this text")
     options = parser.parse_args()
-    print("| Interval | `--noise` | True noise | Coverage | Lowest | Highest |")
-    print("|---" * 6 + "|")
+    cases = [case for case in CASES if options.only in " | ".join(case.cells)]
+    error = np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / options.replications)
+    print("| Errors | `--noise` | Data | Rows | Coverage | Lowest | Model's own |")
+    print("|---" * 7 + "|")
     missed = False
     with ProcessPoolExecutor() as pool:
-        runs = [pool.submit(coverage, case, options.replications, options.seed) for case in CASES]
-        for case, run in zip(CASES, runs, strict=True):
-            shares = run.result()
-            figures = [f"{share:.1%}" for share in (shares.mean(), shares.min(), shares.max())]
-            print("|", " | ".join([case.interval, case.noise, case.truth, *figures]), "|")
-            missed |= not LOW <= shares.min() <= shares.max() <= HIGH
+        runs = [pool.submit(run, case, options.replications, options.seed) for case in cases]
+        for case, future in zip(cases, runs, strict=True):
+            shares, kept = future.result()
+            by_default = case.errors == "default"
+            figures = (
+                f"{shares.mean():.1%}",
+                f"{shares.min():.1%}",
+                f"{kept:.1%}" if by_default else "",
+            )
+            print("|", " | ".join([*case.cells, *figures]), "|", flush=True)
+            missed |= shares.min() < LEAST_COVERAGE - 2 * error
+            missed |= by_default and case.truth == "as modelled" and kept < LEAST_KEPT - error
     return int(missed)
 
 

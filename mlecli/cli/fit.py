@@ -41,6 +41,7 @@ def command(
     *,
     form: options.Format = "table",
     explain: options.Explain = False,
+    whole: options.Whole = False,
     save: Save = None,
     plot: Plot = None,
     **given: Any,
@@ -59,4 +60,4 @@ def command(
         model.plot(plot)
     if save is not None:
         model.save(save)
-    show.render(model, form, explain)
+    show.render(model, form, explain, whole)

@@ -7,15 +7,17 @@ live in the library alone.
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
 
 from mlecli.cli import heap
+from mlecli.errors import BadInput
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Command = Callable[..., None]
 
 Files = Annotated[
     list[str] | None,
@@ -31,6 +33,10 @@ Format = Annotated[
         help="table, json or csv.",
         rich_help_panel="Output",
     ),
+]
+Whole = Annotated[
+    bool,
+    typer.Option("--all", metavar=" ", help="Show long tables whole.", rich_help_panel="Output"),
 ]
 Explain = Annotated[
     bool,
@@ -57,6 +63,13 @@ class Option:
     def negated(self) -> bool:
         return self.flags.startswith("--no-")
 
+    def once(self, given: Any) -> Any:
+        if given is None or self.kind in (bool, Many):
+            return given
+        if len(set(given)) > 1:
+            raise BadInput(f"{self.flags.split()[0]} is given {len(given)} times.", "Give it once.")
+        return given[0]
+
     def parameter(self, panel: str) -> Parameter:
         declared = typer.Option(
             *self.flags.split(),
@@ -66,7 +79,9 @@ class Option:
             rich_help_panel=panel,
             autocompletion=(lambda: list(self.choices)) if self.choices else None,
         )
-        kind, default = (bool, False) if self.kind is bool else (self.kind | None, None)
+        # Every value is collected, so that an option given twice is seen and not overwritten.
+        several: Any = self.kind if self.kind is Many else list[self.kind]  # type: ignore[name-defined]
+        kind, default = (bool, False) if self.kind is bool else (several | None, None)
         annotation = Annotated[kind, declared]  # type: ignore[valid-type]
         return Parameter(
             self.keyword, Parameter.KEYWORD_ONLY, default=default, annotation=annotation
@@ -150,7 +165,14 @@ PENALTY = [
 ]
 LEVEL = Option("level", "--level", "P", "Of the intervals. Default: 0.95.", float)
 UNCERTAINTY = [
-    Option("se", "--se", "KIND", "model (default) or robust (HC1).", str, ("model", "robust")),
+    Option(
+        "se",
+        "--se",
+        "KIND",
+        "model or robust (HC1). Default: as the data need.",
+        str,
+        ("model", "robust"),
+    ),
     Option("cluster", "--cluster", "COL", "Robust errors, clustered by this column."),
     LEVEL,
     Option("exponentiate", "--exponentiate", "", "Show odds ratios or rate ratios.", bool),
@@ -182,9 +204,15 @@ def taking(**panels: Sequence[Option]) -> Callable[[Command], Command]:
         first = [p for p in own if p.kind is not p.KEYWORD_ONLY]
         shared = [option.parameter(panel) for panel, group in panels.items() for option in group]
         declared = signature(command).replace(parameters=[*first, *shared, *own[len(first) :]])
-        command.__signature__ = declared  # type: ignore[attr-defined]
-        command.__annotations__ = {name: p.annotation for name, p in declared.parameters.items()}
-        return command
+        options = [option for group in panels.values() for option in group]
+
+        @wraps(command)
+        def checked(**given: Any) -> None:
+            command(**given | {each.keyword: each.once(given[each.keyword]) for each in options})
+
+        checked.__signature__ = declared  # type: ignore[attr-defined]
+        checked.__annotations__ = {name: p.annotation for name, p in declared.parameters.items()}
+        return checked
 
     return declare
 

@@ -11,20 +11,23 @@ EXAMPLES = ("mlecli show model.json --explain", "mlecli show model.json --format
 
 
 def command(
-    model: options.ModelFile, form: options.Format = "table", explain: options.Explain = False
+    model: options.ModelFile,
+    form: options.Format = "table",
+    explain: options.Explain = False,
+    whole: options.Whole = False,
 ) -> None:
     """Print the report of a saved model."""
-    render(mlecli.load(model), form, explain)
+    render(mlecli.load(model), form, explain, whole)
 
 
-def render(model: "mlecli.Model", form: str, explain: bool) -> None:
+def render(model: "mlecli.Model", form: str, explain: bool, whole: bool) -> None:
     from mlecli.report import records
 
     def page() -> "Page":
         from mlecli.report.explain import derivation
         from mlecli.report.screen import fit_report
 
-        return [*fit_report(model), *(["", *derivation(model)] if explain else [])]
+        return [*fit_report(model, whole), *(["", *derivation(model)] if explain else [])]
 
     def document() -> dict[str, Any]:
         return model.to_dict() | ({"explanation": model.explain()} if explain else {})

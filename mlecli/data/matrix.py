@@ -95,6 +95,23 @@ class Matrix:
             product[:, columns] = group_sums(codes, flat, len(columns))
         return product[:, :-1].reshape(*values.shape[:-1], self.width)
 
+    def grouped_times(self, groups: Ints, coefficients: Floats) -> Floats:
+        """X b as (outputs, rows), where each row takes its group's b of (groups, outputs, width)."""
+        product = np.einsum("rkj,jr->kr", coefficients[..., self.at][groups], self.dense)
+        for codes, columns in zip(self.codes, self.levels, strict=True):
+            place = columns[codes]
+            product += coefficients[groups, :, place % self.width].T * (place < self.width)
+        return np.asarray(product)
+
+    def grouped_sums(self, groups: Ints, count: int, values: Floats) -> Floats:
+        """X' v within each group, for each v in (outputs, rows), as (groups, outputs, width)."""
+        sums = np.zeros((count, len(values), self.width + 1))
+        for output, value in enumerate(values):
+            sums[:, output, self.at] = group_sums(groups, self.dense * value, count).T
+            for codes, columns in zip(self.codes, self.levels, strict=True):
+                np.add.at(sums[:, output], (groups, columns[codes]), value)
+        return sums[..., :-1]
+
     def quadratic(self, symmetric: Floats) -> Floats:
         """x' S x, for each row x."""
         padded = np.pad(symmetric, (0, 1)) if self.levels else symmetric

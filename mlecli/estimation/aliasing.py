@@ -19,6 +19,8 @@ MOST_GROWTH = 300.0
 """Squared, and times the machine's precision, it bounds the error that a Gram matrix adds."""
 MOST_ROUNDS = 60
 MANY_COLUMNS = 500
+NO_VARIATION = 1e-10
+"""Of a column's sum of squares: as near to 0 as a Gram matrix can tell."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,36 @@ class Aliasing:
 
 
 def find(design: Design, rows: Rows, columns: Ints) -> Aliasing:
-    """Among `columns` alone. `rows` are the design's."""
+    """Among `columns` alone. `rows` are the design's.
+
+    Schooling beside a person's indicators is what goes, wherever it stands. Losing one person's
+    indicator instead would give it an estimate that means nothing.
+    """
+    found = _in_order(design, rows, columns)
+    order = columns
+    for feature, span in zip(design.recipe.features, design.recipe.spans, strict=True):
+        if len(feature.parts) == 1 and feature.factors and found.aliases.keys() & set(span):
+            late = np.isin(order, _constant_within(design, rows, columns, span))
+            early = np.arange(len(order)) <= np.flatnonzero(np.isin(order, span)).max()
+            order = np.r_[order[early & ~late], order[late], order[~early & ~late]]
+    return found if (order == columns).all() else _in_order(design, rows, order)
+
+
+def _constant_within(design: Design, rows: Rows, columns: Ints, span: range) -> Ints:
+    """The earlier columns that a text column's levels seem to determine."""
+    recipe = design.recipe
+    own = np.isin(columns, span) | (columns < recipe.intercept)
+    earlier = (columns < span.start) & ~own
+    for feature, other in zip(recipe.features, recipe.spans, strict=True):
+        if feature.factors and not feature.numbers and len(other) >= len(span):
+            earlier &= ~np.isin(columns, other)  # Of two that say the same, the first stays.
+    gram = rows.gram(columns)
+    explained = invert(gram[np.ix_(own, own)]).root @ gram[np.ix_(own, earlier)]
+    within = 1 - np.square(explained).sum(axis=0) / (gram.diagonal()[earlier] + 1e-300)
+    return np.asarray(columns[earlier][within < NO_VARIATION])
+
+
+def _in_order(design: Design, rows: Rows, columns: Ints) -> Aliasing:
     shape = rows.shape
     if len(columns) <= design.recipe.intercept or _plainly_sound(design, rows, columns):
         return Aliasing()

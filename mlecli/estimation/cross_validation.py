@@ -67,8 +67,8 @@ def strength_range(problem: Problem, origin: Origin) -> tuple[float, float]:
     return top, float(stiffness.min()) * (1e-3 if wide else 1e-5)
 
 
-def cross_validate(problem: Problem, folds: int, seed: int) -> Curve:
-    problem = _folded(problem, folds, seed)
+def cross_validate(problem: Problem, folds: int, seed: int, whole_rows: bool) -> Curve:
+    problem = _folded(problem, folds, seed, whole_rows)
     assert problem.folds is not None
     path, held = optimum.path(problem), problem.folds.held
     rows, count = problem.rows.shape.rows, int(problem.free.sum())
@@ -97,18 +97,22 @@ def cross_validate(problem: Problem, folds: int, seed: int) -> Curve:
     return Curve(np.array(strengths), held_out, training, held, starts)
 
 
-def without_prior(found: Optimum, problem: Problem, folds: int, seed: int) -> Curve:
+def without_prior(
+    found: Optimum, problem: Problem, folds: int, seed: int, whole_rows: bool
+) -> Curve:
     """The held-out loss of the maximum-likelihood fit `found`, as a path of one point."""
     if found.problem.basis is problem.basis and found.separation is None:
         problem = replace(problem, start=found.solution.beta, warm=True)
-    problem = _folded(problem, folds, seed)
+    problem = _folded(problem, folds, seed, whole_rows)
     assert problem.folds is not None
     stage = optimum.path(problem, 1e-10).origin.stage
     return Curve(np.zeros(1), stage.held_out[None], stage.training[None], problem.folds.held, [])
 
 
-def _folded(problem: Problem, folds: int, seed: int) -> Problem:
-    return replace(problem, folds=deal(problem.original_rows, problem.likelihood, folds, seed))
+def _folded(problem: Problem, folds: int, seed: int, whole_rows: bool) -> Problem:
+    return replace(
+        problem, folds=deal(problem.original_rows, problem.likelihood, folds, seed, whole_rows)
+    )
 
 
 def _strengths(top: float, bottom: float) -> Iterator[float]:

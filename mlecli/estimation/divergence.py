@@ -6,55 +6,75 @@ from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Mask
+from mlecli.arrays import Floats
 from mlecli.data.design import Design
 from mlecli.data.rows import Block
 from mlecli.errors import NoEstimate, listing, shell_word
 from mlecli.estimation import posing, separation
 from mlecli.estimation.optimum import Optimum
-from mlecli.estimation.separation import TIE, Separation
+from mlecli.estimation.separation import Separation
 from mlecli.likelihoods import Separable
 from mlecli.solvers import newton
 
 
-def directions(found: Separation, span: Floats, sizes: Floats) -> dict[int, int | None]:
+def directions(found: Separation, span: Floats) -> dict[int, int | None]:
     """For each coefficient that diverges, by its flat position, its sign where that is settled.
 
-    `span` is the separation's in the units of the report, and `sizes` what rounding scales with.
+    `span` is the separation's, in the units of the report and with its rounding cleared.
     """
-    span = np.where(np.abs(span) > TIE * sizes, span, 0.0).reshape(len(span), -1)
+    span = span.reshape(len(span), -1)
     diverging = np.flatnonzero(span.any(axis=0))
     signs = found.cone.signs(span[:, diverging].T, found.inside)
     return dict(zip(diverging.tolist(), signs, strict=True))
 
 
-def note(design: Design, found: Optimum, diverging: Mask, prior: bool) -> str:
-    """`diverging` is (outputs, width)."""
+def note(design: Design, found: Optimum, span: Floats, prior: bool) -> str:
     assert found.separation is not None and isinstance(design.likelihood, Separable)
-    recipe, classes = design.recipe, design.likelihood.classes
+    recipe, classes, diverging = design.recipe, design.likelihood.classes, span.any(axis=0)
     count = partial(_touched, design.likelihood, found.separation.direction)
     apart, everyone, touched, rows = design.rows.sum(count, 4 * len(diverging))
     scaling = design.scaling
     apart = apart * scaling.scale + touched * scaling.shift
     everyone = everyone * scaling.scale + rows * scaling.shift
-    levels, remedies = [], ["Leave it out of --unpenalized" if prior else "Use --prior gaussian"]
-    for name, level, other in _settled_levels(design, everyone - apart, rows - touched):
-        levels.append(f"{name}[{level}]")
-        if other is not None:
-            remedies.append(f"--reference {shell_word(f'{name}={other}')}")
+    levels = list(_settled_levels(design, everyone - apart, rows - touched))
     where = f", at {listing(levels, 12)}" if levels else ""
     if len(diverging) > 1:
         involved = [label for label, row in zip(classes, diverging, strict=True) if row.any()]
         where += f", in {listing(involved)}" if len(involved) < len(classes) - 1 else ""
-        if not prior and len(classes) > 2 and diverging[1:].all(axis=0).any():
-            other = shell_word(f"{recipe.target.name}={classes[1]}")
-            remedies.append(f"--reference {other} if the class {classes[0]} is the cause")
     terms = listing((recipe.terms[column] for column in np.flatnonzero(diverging.any(axis=0))), 12)
+    remedy = "Leave it out of --unpenalized." if prior else "Use --prior gaussian."
+    if not prior and (better := _better_reference(design, span)):
+        name, level, left = better
+        remedy += f" With --reference {shell_word(f'{name}={level}')}, all but {left} is finite."
     return (
         f"Quasi-complete separation: {touched:,} of {rows:,} rows rule out an outcome{where}. "
-        f"There is no finite estimate for {terms}; the other figures are the limits. "
-        f"{', or '.join(remedies)}."
+        f"There is no finite estimate for {terms}; the other figures are the limits. {remedy}"
     )
+
+
+def _better_reference(design: Design, span: Floats) -> tuple[str, str, str] | None:
+    """A column whose reference is the whole cause, another level of it, and what would be left.
+
+    Then every other level moves alike, and measuring from one of them leaves the rest finite.
+    """
+    recipe, classes = design.recipe, design.likelihood.classes
+    if len(classes) > 2 and _alike(span[:, 1:].swapaxes(1, 2)):
+        return recipe.target.name, classes[1], f"the class {classes[0]}"
+    for feature, places in zip(recipe.features, recipe.spans, strict=True):
+        if len(feature.parts) == 1 and feature.factors and len(places) > 1 and recipe.intercept:
+            (factor,), others = feature.factors, np.delete(span, [0, *places], axis=2)
+            if (
+                factor.reduced
+                and not others.any()
+                and _alike(np.dstack([-span[..., :1], span[..., places]]))
+            ):
+                return factor.name, factor.levels[1], f"{factor.name}[{factor.levels[0]}]"
+    return None
+
+
+def _alike(moves: Floats) -> bool:
+    """Whether the entries along the last axis are all the same."""
+    return bool(np.allclose(moves, moves[..., :1], rtol=1e-6, atol=0))
 
 
 def _touched(
@@ -65,17 +85,14 @@ def _touched(
     return sums[0], sums[1], int(touched.sum()), len(block)
 
 
-def _settled_levels(
-    design: Design, ordinary: Floats, total: int
-) -> Iterator[tuple[str, str, str | None]]:
-    """The levels with no ordinary row. For a reference level, also one to take its place."""
+def _settled_levels(design: Design, ordinary: Floats, total: int) -> Iterator[str]:
+    """The levels with no ordinary row."""
     for feature, span in zip(design.recipe.features, design.recipe.spans, strict=True):
         if total and len(feature.parts) == 1 and feature.factors:
             (factor,) = feature.factors
             counts = np.r_[[total - ordinary[span].sum()] * factor.reduced, ordinary[span]]
             for place in np.flatnonzero(counts < 0.5):
-                other = factor.levels[counts.argmax()] if factor.reduced and not place else None
-                yield factor.name, factor.levels[place], other
+                yield f"{factor.name}[{factor.levels[place]}]"
 
 
 def complete(design: Design, beta: Floats, prior: bool) -> NoEstimate:

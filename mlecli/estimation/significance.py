@@ -1,6 +1,5 @@
-"""Likelihood-ratio tests of a fit against smaller ones."""
+"""Tests of a fit against smaller ones: by likelihood ratio, or by Wald's under robust errors."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,11 @@ from mlecli.data.design import Design
 from mlecli.estimation import optimum, posing
 from mlecli.estimation.optimum import Optimum
 from mlecli.estimation.tails import upper_tail
-from mlecli.estimation.uncertainty import Covariance
+from mlecli.inference.covariance import Covariance
 from mlecli.solvers.linalg import invert
+
+MOST_INFLATION = 1e12
+"""A covariance with a variance inflation factor past this is singular."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Test:
     """chi2 or F."""
     p_value: float | None
     method: str = "likelihood ratio"
+    df_error: float | None = None
+    """The second degrees of freedom of an F test."""
+    reason: str | None = None
+    """Why there is no statistic, if there is none."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,20 @@ class Tester:
         factor = (
             covariance.factor**2 if covariance.density is None else 1 / (2 * covariance.density)
         )
-        return self._test(term, self.rank - rank, 2 * gain / factor, "likelihood ratio")
+        df, method = self.rank - rank, "likelihood ratio"
+        if df <= 0:
+            return self._none(term, 0, method, "the other columns determine it")
+        return self._test(term, df, 2 * gain / factor, method, covariance.freedom)
 
-    def _test(self, term: str, df: int, statistic: float, method: str) -> Test:
-        freedom = self.covariance.freedom
-        distribution = "chi2" if freedom is None else "F"
-        if df <= 0 or not math.isfinite(statistic):
-            return Test(term, max(df, 0), None, distribution, None, method)
-        shown = statistic if freedom is None else statistic / df
-        return Test(term, df, shown, distribution, upper_tail(statistic, df, freedom), method)
+    def _test(self, term: str, df: int, chi2: float, method: str, freedom: float | None) -> Test:
+        tail = upper_tail(chi2, df, freedom)
+        if freedom is None:
+            return Test(term, df, chi2, "chi2", tail, method)
+        return Test(term, df, chi2 / df, "F", tail, method, freedom)
+
+    def _none(self, term: str, df: int, method: str, reason: str) -> Test:
+        distribution = "chi2" if self.covariance.freedom is None else "F"
+        return Test(term, df, None, distribution, None, method, reason=reason)
 
     def each_feature(self) -> tuple[Test, ...]:
         """Drop each feature as a whole, except those that an interaction holds, as R's drop1."""
@@ -92,9 +103,30 @@ class Tester:
         root = problem.original(root)[..., columns].reshape(len(root), -1)
         estimated = root.any(axis=0)
         beta, root = self.found.beta[:, columns].ravel()[estimated], root[:, estimated]
-        separation = self.found.separation
-        diverges = separation is not None and np.abs(separation.span[..., columns]).max() > 1e-9
-        statistic = math.inf
-        if len(beta) and not diverges and (inverse := invert(root.T @ root)).inflation < 1e12:
-            statistic = float(beta @ inverse.times(beta))
-        return self._test(name, len(beta), statistic, "Wald")
+        df, freedom, clusters = len(beta), covariance.freedom, self.design.clusters
+        separation, unsupported = self.found.separation, covariance.unsupported
+        if separation is not None and np.abs(separation.span[..., columns]).max() > 1e-9:
+            return self._none(name, df, "Wald", "a coefficient has no finite estimate")
+        if clusters and df >= clusters:
+            return self._none(
+                name, df, "Wald", f"it has {df:,} restrictions and {clusters:,} clusters"
+            )
+        if unsupported is not None and unsupported[:, columns].any():
+            return self._none(name, df, "Wald", "a coefficient has no standard error")
+        if not df:
+            return self._none(name, df, "Wald", "the other columns determine it")
+        if (inverse := invert(root.T @ root)).inflation > MOST_INFLATION:
+            return self._none(name, df, "Wald", "the robust covariance is singular")
+        statistic = float(beta @ inverse.times(beta))
+        if covariance.freedoms is not None and freedom is not None:
+            # Hotelling's T squared, with the Wishart law that varies as much as this covariance.
+            own = covariance.freedoms[:, columns].ravel()[estimated]
+            wishart = df * (df + 1) / ((2 / own).sum() + df * (df - 1) / freedom)
+            freedom = float(wishart - df + 1)
+            if freedom < 1 - 1e-9:
+                units = "clusters" if clusters else "rows"
+                return self._none(
+                    name, df, "Wald", f"its {df:,} restrictions rest on too few {units}"
+                )
+            statistic *= freedom / wishart
+        return self._test(name, df, statistic, "Wald", freedom)

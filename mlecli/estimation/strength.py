@@ -9,9 +9,9 @@ from mlecli.data.design import ROUNDING, Design
 from mlecli.errors import BadInput, NoEstimate
 from mlecli.estimation import optimum, posing
 from mlecli.estimation.cross_validation import Curve, cross_validate
-from mlecli.estimation.evidence import Evidence
 from mlecli.estimation.joint import Joint
 from mlecli.estimation.optimum import Optimum
+from mlecli.inference.evidence import Evidence
 from mlecli.likelihoods import Additive, Smooth
 from mlecli.options import Options
 from mlecli.priors import PRIORS
@@ -24,6 +24,8 @@ class Tuned:
     chosen_by: str = "user"
     curve: Curve | None = None
     notes: tuple[str, ...] = ()
+    scale: float | None = None
+    """The noise scale, if it was chosen together with lambda."""
 
 
 def tune(design: Design, problem: Problem, options: Options) -> Tuned:
@@ -38,21 +40,33 @@ def tune(design: Design, problem: Problem, options: Options) -> Tuned:
             return Tuned(joint.solve())
         strength = prior.strength(settings.prior_scale, likelihood.factor(sigma or 1.0))
         return Tuned(optimum.solve(problem, strength))
-    rule, curve = settings.tune or "cv", None
+    rule = settings.tune or "cv"
     if rule == "evidence":
-        if problem.penalty.sparse or not isinstance(likelihood, Smooth):
-            raise BadInput(
-                "--tune evidence needs --prior gaussian and a smooth likelihood.",
-                "Use --tune cv for a laplace prior or laplace noise.",
-            )
-        strength, start, end = Evidence(design, problem.cached(), sigma).best()
-    else:
-        curve = cross_validate(problem, settings.folds, settings.seed)
-        place = curve.choice(one_error=rule == "cv-1se")
-        strength, start = float(curve.strengths[place]), curve.starts[place]
-        end = 1 if place == 0 else -1 if place == len(curve.strengths) - 1 else 0
+        return _by_evidence(design, problem, sigma)
+    whole_rows = design.recipe.weights_are == "sampling"
+    curve = cross_validate(problem, settings.folds, settings.seed, whole_rows)
+    place = curve.choice(one_error=rule == "cv-1se")
+    end = 1 if place == 0 else -1 if place == len(curve.strengths) - 1 else 0
+    problem = replace(problem, start=curve.starts[place], warm=True)
+    return Tuned(optimum.solve(problem, float(curve.strengths[place])), rule, curve, END_NOTES[end])
+
+
+def _by_evidence(design: Design, problem: Problem, sigma: float | None) -> Tuned:
+    if problem.penalty.sparse or not isinstance(design.likelihood, Smooth):
+        raise BadInput(
+            "--tune evidence needs --prior gaussian and a smooth likelihood.",
+            "Use --tune cv for a laplace prior or laplace noise.",
+        )
+    strength, start, end = Evidence(design, problem.cached(), sigma).best()
+    if end < 0 and sigma is None and isinstance(design.likelihood, Additive):
+        raise NoEstimate(
+            "The evidence keeps rising as the noise scale goes to 0: the columns can fit every row.",
+            "Use --tune cv, or fix the noise scale with --sigma.",
+        )
     found = optimum.solve(replace(problem, start=start, warm=True), strength)
-    return Tuned(found, rule, curve, END_NOTES[end])
+    evidence, solution = Evidence(design, found.problem, sigma), found.solution
+    scale = evidence.best_scale(strength, solution.beta, solution.excess)
+    return Tuned(found, "evidence", None, END_NOTES[end], scale)
 
 
 END_NOTES = {

@@ -4,6 +4,7 @@
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 
+Parameter = tuple[str, float, float, float]
+"""A name, a value and the ends of its interval, which are NaN if there is none."""
 INFINITELY_FAR = 1e100
 """Stands for an infinite `eta`: its exponential is exactly 0, and 0 times it is still 0."""
 
@@ -20,6 +23,32 @@ class Response:
     y: Floats
     """A number, a count, or the position of a label among the classes."""
     trials: Floats | None = None
+
+
+@dataclass(frozen=True)
+class SpreadScores:
+    """For each row, a measure of its residual's size, with cumulants if the model is right.
+
+    Where the noise has a scale of its own, the cumulants are 1: the rows' own take their place.
+    """
+
+    score: Floats
+    variance: Floats
+    third_cumulant: Floats
+    ratio: Floats
+    """The squared residual over its variance."""
+
+    @classmethod
+    def of_counts(cls, squares: Floats, kurtosis: Floats) -> "SpreadScores":
+        """From squared Pearson residuals and the counts' excess kurtosis.
+
+        The cumulants are those of poisson counts with that kurtosis. Small counts, whose squares
+        are wild, weigh less.
+        """
+        kurtosis = np.clip(kurtosis, 0, 1e50)
+        weight = 1 / (2 + kurtosis)
+        third = (8 + kurtosis * (22 + kurtosis)) * weight**3
+        return cls((squares - 1) * weight, weight, third, squares)
 
 
 @dataclass(frozen=True)
@@ -55,6 +84,10 @@ class Likelihood(ABC):
     """What the exponential of a coefficient is called."""
     family: ClassVar[str | None] = None
     """glmnet's name for it."""
+    has_testable_spread: ClassVar[bool] = False
+    """Whether data could contradict it. A label's spread follows from its probability."""
+    fixes_spread: ClassVar[bool] = True
+    """Whether the mean alone sets the spread."""
 
     @property
     def outputs(self) -> int:
@@ -103,6 +136,14 @@ class Likelihood(ABC):
         """Why a target with this mean has no estimate, if it has none."""
         return None
 
+    def working_weights(self, eta: Floats, response: Response) -> Floats:
+        """Each row's weight in the Hessian of the loss, for a single output."""
+        return np.ones(len(response.y))
+
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
+        """`left` is the share of each row's variance that the fit leaves in its residual."""
+        raise NotImplementedError
+
     def probabilities(self, eta: Floats) -> Floats:
         """Each label's probability as (classes, rows). Empty if the target has no labels."""
         return eta[:0]
@@ -118,6 +159,21 @@ class Likelihood(ABC):
         """
         reach = np.sqrt(np.square(moves).sum(axis=0))
         return self.mean(eta - reach), self.mean(eta + reach)
+
+    def described(
+        self, eta: Floats, moves: Floats | None, scale: float, n: float | None, level: float
+    ) -> Iterator[Parameter]:
+        """The parameters of a fit with no features, whose `eta` is (outputs, 1).
+
+        `moves` are as for `mean_interval`. With no `n`, the noise scale gets no interval.
+        """
+        names = [f"p[{label}]" for label in self.classes] or list(self.distribution(eta[0], scale))
+        values = self.probabilities(eta) if self.classes else self.mean(eta)
+        unknown = np.full(values.shape, np.nan)
+        low, high = (unknown, unknown) if moves is None else self.mean_interval(eta, moves)
+        return zip(
+            names, values[:, 0].tolist(), low[:, 0].tolist(), high[:, 0].tolist(), strict=True
+        )
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
         """The estimator that minimises loss + l1 sum|w| + l2 sum w^2, if there is one."""
@@ -155,6 +211,10 @@ class Smooth(Likelihood):
     def excess(self, eta: Floats, response: Response) -> Floats:
         return self.excess_and_slope(eta, response)[0]
 
+    def working_weights(self, eta: Floats, response: Response) -> Floats:
+        only = np.zeros(1, dtype=np.intp)
+        return np.asarray(self.curvature(eta, response, (only, only))[0])
+
 
 class Separable(Smooth):
     """A likelihood under which a row's loss can fall for ever, so that an estimate may diverge.
@@ -180,6 +240,12 @@ class Additive(Likelihood):
     scale_name: ClassVar[str]
     power: ClassVar[int] = 1
     """`factor` is proportional to this power of the scale."""
+    has_testable_spread = True
+    fixes_spread = False
+
+    @abstractmethod
+    def scale_interval(self, scale: float, n: float, level: float) -> tuple[float, float]:
+        """For the scale of a fit with no features."""
 
     @abstractmethod
     def log_normaliser(self, scale: float) -> float:
@@ -188,6 +254,22 @@ class Additive(Likelihood):
     @abstractmethod
     def half_interval(self, scale: float, level: float) -> float:
         """The distance from 0 within which the noise falls with probability `level`."""
+
+    def described(
+        self, eta: Floats, moves: Floats | None, scale: float, n: float | None, level: float
+    ) -> Iterator[Parameter]:
+        yield from self._location(eta, moves, scale, n, level)
+        low, high = (np.nan, np.nan) if n is None else self.scale_interval(scale, n, level)
+        yield self.scale_name, scale, low, high
+
+    def _location(
+        self, eta: Floats, moves: Floats | None, scale: float, n: float | None, level: float
+    ) -> Iterator[Parameter]:
+        return super().described(eta, moves, scale, n, level)
+
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
+        size, ones = np.abs(response.y - eta[0]) / np.sqrt(left), np.ones(len(left))
+        return SpreadScores(size, ones, ones, ones)
 
     def link(self, mean: Floats) -> Floats:
         return mean

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.likelihoods.base import Derivation, Response
+from mlecli.likelihoods.base import Derivation, Response, SpreadScores
 from mlecli.likelihoods.bernoulli import Logistic, softplus_and_sigmoid
 from mlecli.likelihoods.counts import not_a_count, stirling_remainder
 
@@ -18,6 +18,7 @@ class Binomial(Logistic):
     expects = "a whole number from 0 to the number of trials"
     has_trials = True
     may_saturate = True
+    has_testable_spread = True
     derivation = Derivation(
         density="C(m, y) p^y (1 - p)^(m - y), with p = 1 / (1 + exp(-eta))",
         log_likelihood="sum[log C(m, y) + y log p + (m - y) log(1 - p)]",
@@ -31,6 +32,14 @@ class Binomial(Logistic):
         if_succeeded, q = softplus_and_sigmoid(-eta)
         loss = successes * if_succeeded + failures * if_failed
         return loss[..., 0, :] - self.least_loss(response), failures * p - successes * q
+
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
+        assert response.trials is not None
+        variance = self.working_weights(eta, response) + 1e-100
+        squares = np.square(self.excess_and_slope(eta, response)[1][0]) / (variance * left)
+        # A single trial has no spread of its own, so it gets no weight.
+        kurtosis = 1 / variance - 6 / np.maximum(response.trials, 1)
+        return SpreadScores.of_counts(squares, np.where(response.trials > 1, kurtosis, np.inf))
 
     def least_loss(self, response: Response) -> Floats:
         successes, failures = _counts(response)

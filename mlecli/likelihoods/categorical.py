@@ -79,6 +79,9 @@ class Categorical(Separable):
         return softplus_and_sigmoid(odds - reach)[1], softplus_and_sigmoid(odds + reach)[1]
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
+        if self.outputs == 2:
+            # It fits one set of weights, the difference between our two, which are opposite.
+            return logistic_regression(l1, l2 / 2)
         return logistic_regression(l1, l2)
 
     def strata(self, response: Response) -> Ints:

@@ -48,5 +48,12 @@ class Gaussian(Additive, Smooth):
     def log_normaliser(self, scale: float) -> float:
         return -math.log(scale * math.sqrt(2 * math.pi))
 
+    def scale_interval(self, scale: float, n: float, level: float) -> tuple[float, float]:
+        """The squared error over sigma^2 is chi-squared."""
+        from scipy.special import chdtri
+
+        low, high = scale * np.sqrt(n / chdtri(n - 1, [(1 - level) / 2, (1 + level) / 2]))
+        return low, high
+
     def half_interval(self, scale: float, level: float) -> float:
         return -scale * NormalDist().inv_cdf((1 - level) / 2)

@@ -38,5 +38,12 @@ class Laplace(Additive):
     def log_normaliser(self, scale: float) -> float:
         return -math.log(2 * scale)
 
+    def scale_interval(self, scale: float, n: float, level: float) -> tuple[float, float]:
+        """Twice the absolute error over b is nearly chi-squared."""
+        from scipy.special import chdtri
+
+        low, high = 2 * n * scale / chdtri(2 * n - 1, [(1 - level) / 2, (1 + level) / 2])
+        return low, high
+
     def half_interval(self, scale: float, level: float) -> float:
         return -scale * math.log1p(-level)

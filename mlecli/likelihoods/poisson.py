@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.likelihoods.base import Derivation, Response, Separable
+from mlecli.likelihoods.base import Derivation, Response, Separable, SpreadScores
 from mlecli.likelihoods.counts import not_a_count, stirling_remainder
 
 LARGEST_LOG_RATE = 300.0
@@ -17,6 +17,7 @@ class Poisson(Separable):
     expects = "a count (a whole number, 0 or more)"
     ratio = "rate ratio"
     may_saturate = True
+    has_testable_spread = True
     derivation = Derivation(
         density="rate^y exp(-rate) / y!, with rate = exp(eta)",
         log_likelihood="sum[y eta - exp(eta) - log y!]",
@@ -32,6 +33,10 @@ class Poisson(Separable):
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         return np.exp(np.minimum(eta, LARGEST_LOG_RATE))
+
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
+        rate = self.working_weights(eta, response) + 1e-100
+        return SpreadScores.of_counts(np.square(response.y - rate) / (rate * left), 1 / rate)
 
     def least_loss(self, response: Response) -> Floats:
         return np.asarray(response.y * (1 - np.log(np.maximum(response.y, 1))))

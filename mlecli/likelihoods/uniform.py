@@ -1,11 +1,12 @@
 """Uniform noise is maximum error: p(y) = 1 / (2 h) within h of eta, so the least h is best."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.likelihoods.base import Additive, Derivation, Response
+from mlecli.likelihoods.base import Additive, Derivation, Parameter, Response
 
 EDGE = 1e-9
 """The rows that set the half-width lie on the edge, and rounding must not push them over it."""
@@ -38,6 +39,22 @@ class Uniform(Additive):
 
     def log_likelihood(self, excess: float, n: float, scale: float) -> float:
         return super().log_likelihood(0.0, n, scale) if excess <= scale * (1 + EDGE) else -np.inf
+
+    def scale_interval(self, scale: float, n: float, level: float) -> tuple[float, float]:
+        """The rows' range, as a share of the true one, has a beta distribution."""
+        from scipy.special import betaincinv
+
+        low, high = scale / betaincinv(n - 1, 2, [(1 + level) / 2, (1 - level) / 2])
+        return low, high
+
+    def _location(
+        self, eta: Floats, moves: Floats | None, scale: float, n: float | None, level: float
+    ) -> Iterator[Parameter]:
+        """Each true end lies beyond the rows, by over t ranges with probability (1 + t)^(1 - n)."""
+        gap = np.nan if n is None else 2 * scale * math.expm1(math.log1p(-level) / (1 - n))
+        low, high = float(eta[0, 0] - scale), float(eta[0, 0] + scale)
+        yield "low", low, low - gap, low + 0 * gap
+        yield "high", high, high + 0 * gap, high + gap
 
     def half_interval(self, scale: float, level: float) -> float:
         return scale * level

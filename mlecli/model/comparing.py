@@ -141,7 +141,11 @@ def _options_for(options: Options, noise: str, prior: str) -> Options:
 def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
     fit, settings = Fit.of(design, options), options.prior
     curve = fit.tuned.curve or without_prior(
-        fit.found, fit.posed.problem, settings.folds, settings.seed
+        fit.found,
+        fit.posed.problem,
+        settings.folds,
+        settings.seed,
+        design.recipe.weights_are == "sampling",
     )
     by_fold = _log_likelihoods(design, curve)
     weights = fit.found.beta[:, design.recipe.intercept :]

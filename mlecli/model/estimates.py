@@ -1,7 +1,7 @@
 """From an optimum to the table of estimates, in the data's own units."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,9 @@ from mlecli.errors import listing
 from mlecli.estimation import divergence
 from mlecli.estimation.optimum import Optimum
 from mlecli.estimation.posing import Posed
-from mlecli.estimation.tails import critical_value, p_values
-from mlecli.estimation.uncertainty import Covariance
+from mlecli.estimation.separation import TIE
+from mlecli.estimation.tails import critical_values, p_values
+from mlecli.inference.covariance import Covariance
 from mlecli.model.parts import Estimate
 
 SLAB_CELLS = 2_000_000
@@ -84,28 +85,38 @@ class Estimates:
         return np.asarray(untouched * covariance.factor**2 / (2 * self.found.strength))
 
     @cached_property
+    def _moving(self) -> Floats:
+        """(directions, outputs, width): how a separation moves the reported coefficients."""
+        assert self.found.separation is not None
+        scaling, span = self.design.scaling, self.found.separation.span
+        largest = np.abs(span).max(axis=(1, 2), keepdims=True)
+        span = span * (np.abs(span) > 1e-12 * largest)
+        sizes = largest / scaling.scale
+        sizes[..., 0] += (np.abs(span / scaling.scale) @ np.abs(scaling.shift)).max(axis=1)[:, None]
+        span = self._reported(span)
+        return np.where(np.abs(span) > TIE * sizes, span, 0.0)
+
+    @cached_property
     def directions(self) -> dict[int, int | None]:
         if (found := self.found.separation) is None:
             return {}
-        scaling = self.design.scaling
-        largest = np.abs(found.span).max(axis=(1, 2), keepdims=True)
-        span = found.span * (np.abs(found.span) > 1e-12 * largest)
-        sizes = largest / scaling.scale
-        sizes[..., 0] += (np.abs(span / scaling.scale) @ np.abs(scaling.shift)).max(axis=1)[:, None]
-        return divergence.directions(found, self._reported(span), sizes)
+        return divergence.directions(found, self._moving)
 
     def table(self, level: float, exact: bool) -> tuple[Estimate, ...]:
         """`exact` says that the fit passes through every point, so that no p-value is valid."""
         likelihood, values, covariance = self.design.likelihood, self.values, self.covariance
-        figures = np.full((*values.shape, 5), np.nan)
+        figures = np.full((*values.shape, 6), np.nan)
         figures[..., 0] = values
         if covariance is not None:
-            errors = np.where(self._fitted, self.errors, np.nan)
-            reach = critical_value(level, covariance.freedom) * errors
+            errors = np.where(self._fitted & ~self.unsupported, self.errors, np.nan)
+            freedom = np.array(covariance.freedom or np.inf)
+            if covariance.freedoms is not None:
+                freedom = covariance.freedoms
+                figures[..., 5] = np.where(np.isnan(errors), np.nan, freedom)
+            reach = critical_values(level, freedom) * errors
             figures[..., 1:4] = np.stack([errors, values - reach, values + reach], axis=-1)
             if covariance.kind != "posterior" and not exact:
-                scores = values / np.where(errors > 0, errors, np.nan)
-                figures[..., 4] = p_values(scores, covariance.freedom)
+                figures[..., 4] = p_values(values / np.where(errors > 0, errors, np.nan), freedom)
         cells = np.where(np.isfinite(figures), figures, None).tolist()  # type: ignore[call-overload]
         estimates, outputs, width = [], *values.shape
         for output in range(outputs > 1 and not self._all_classes, outputs):
@@ -117,9 +128,19 @@ class Estimates:
                 elif column in self.posed.aliases:
                     estimate = Estimate(term, label, None, status="aliased")
                 else:
-                    estimate = Estimate(term, label, *cells[output][column])
+                    *usual, df = cells[output][column]
+                    estimate = replace(Estimate(term, label, *usual), df=df)
                 estimates.append(estimate)
         return tuple(estimates)
+
+    @cached_property
+    def unsupported(self) -> Mask:
+        """The finite estimates whose robust error the data cannot tell."""
+        if self.covariance is None or self.covariance.unsupported is None:
+            return np.zeros(self.values.shape, dtype=bool)
+        unsupported = self.covariance.unsupported.copy()
+        unsupported.flat[list(self.directions)] = False
+        return unsupported
 
     @property
     def _fitted(self) -> Mask:
@@ -135,9 +156,17 @@ class Estimates:
         if held := [terms[c] for c in np.flatnonzero(~self._fitted) if c not in aliases]:
             yield f"Constant in the rows used, so given weight 0: {listing(held)}"
         if self.directions:
-            diverging = np.zeros(self.values.shape, dtype=bool)
-            diverging.flat[list(self.directions)] = True
-            yield divergence.note(self.design, self.found, diverging, self.posed.has_prior)
+            yield divergence.note(self.design, self.found, self._moving, self.posed.has_prior)
+        if self.unsupported.any():
+            names = listing(
+                terms[column] for column in np.flatnonzero(self.unsupported.any(axis=0))
+            )
+            cluster = self.design.recipe.cluster
+            units = f"cluster of {cluster}" if cluster else "row"
+            yield (
+                f"No standard error for {names}: that needs variation from one {units} to "
+                f"another, and a single {units} decides the estimate or none varies."
+            )
 
     def _cause(self, column: int) -> str:
         design, combination = self.design, self.posed.aliases[column]
@@ -150,4 +179,12 @@ class Estimates:
         others = [design.recipe.terms[c] for c in np.flatnonzero(involved) if c != column]
         if not others:
             return "it is 0 in every row"
+        recipe = design.recipe
+        causes = [
+            f
+            for f, span in zip(recipe.features, recipe.spans, strict=True)
+            if involved[span].any() and column not in span
+        ]
+        if len(causes) == 1 and causes[0].stays_codes:
+            return f"it is constant within the levels of {causes[0].name}"
         return f"it is a {'multiple' if len(others) == 1 else 'combination'} of {listing(others)}"

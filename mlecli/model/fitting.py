@@ -1,6 +1,7 @@
 """The whole fit: design, problem, optimum, uncertainty, and the frozen result."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -8,18 +9,23 @@ import numpy as np
 
 from mlecli.arrays import Floats
 from mlecli.data.design import Design
+from mlecli.data.recipe import INTERCEPT
 from mlecli.data.rows import Block, Rows
-from mlecli.estimation import divergence, optimum, posing, separation, strength, uncertainty
-from mlecli.estimation.evidence import Evidence
+from mlecli.errors import listing
+from mlecli.estimation import divergence, optimum, posing, separation, strength
 from mlecli.estimation.optimum import Optimum
 from mlecli.estimation.posing import Posed
 from mlecli.estimation.significance import Test, Tester
+from mlecli.estimation.tails import critical_value
+from mlecli.inference import covariance as uncertainty
+from mlecli.inference.evidence import Evidence
 from mlecli.likelihoods import Additive, Likelihood, Separable, Smooth
 from mlecli.model.estimates import Estimates
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import (
     Certificate,
     Counts,
+    Estimate,
     Predictor,
     PriorFit,
     Tuning,
@@ -71,7 +77,7 @@ class Fit:
 
     @property
     def scale(self) -> float:
-        return self.scale_at(self.excess)
+        return self.tuned.scale or self.scale_at(self.excess)
 
     @property
     def log_likelihood(self) -> float:
@@ -106,11 +112,7 @@ class Fit:
 
     def frozen(self, rows_read: int) -> Fitted:
         design, options, solution = self.design, self.options, self.found.solution
-        totals, covariance, level = (
-            design.totals,
-            self.estimates.covariance,
-            options.inference.level,
-        )
+        totals, level = design.totals, options.inference.level
         aic, bic = self.criteria()
         model_test, term_tests = self._tests()
         chosen = {
@@ -118,7 +120,6 @@ class Fit:
             "noise": options.noise is None,
             "scale": options.inference.sigma is None,
         }
-        exactly = ("The fit passes through every point, so no noise is left to test against",)
         return Fitted(
             noise=design.likelihood.name,
             recipe=design.recipe,
@@ -131,27 +132,77 @@ class Fit:
             aic=aic,
             bic=bic,
             metrics=self._metrics(),
-            uncertainty=Uncertainty(covariance.kind, level, covariance.freedom, design.clusters)
-            if covariance
-            else None,
+            uncertainty=self._uncertainty(),
             model_test=model_test,
             term_tests=term_tests,
             optimizer=Certificate(solution.method, solution.iterations, solution.optimality),
-            notes=(
-                *design.notes,
-                *self.estimates.notes(),
-                *self.tuned.notes,
-                *exactly * self.exact,
-            ),
+            notes=tuple(self._notes([model_test, *term_tests])),
             defaults=tuple(name for name, default in chosen.items() if default),
             exponentiate=options.inference.exponentiate,
             target_spread=design.target_spread,
             predictor=self._predictor(),
+            level=level,
+            distribution=self._distribution(),
         )
 
+    def _uncertainty(self) -> Uncertainty | None:
+        if (covariance := self.estimates.covariance) is None:
+            return None
+        return Uncertainty(
+            covariance.kind,
+            self.options.inference.level,
+            covariance.freedom,
+            self.design.clusters,
+            covariance.freedoms is not None,
+            covariance.contradiction and covariance.contradiction.what,
+        )
+
+    def _notes(self, tests: Sequence[Test | None]) -> Iterator[str]:
+        yield from (*self.design.notes, *self.estimates.notes(), *self.tuned.notes)
+        untested: dict[str, list[str]] = {}
+        for test in tests:
+            if test is not None and test.reason is not None:
+                untested.setdefault(test.reason, []).append(test.term)
+        for reason, terms in untested.items():
+            yield f"No test of {listing(terms)}: {reason}."
+        if self.exact:
+            note = "The fit passes through every point, so no noise is left to test against."
+            if self.design.recipe.features:
+                note += (
+                    f" If {self.design.recipe.target.name} is computed from other columns, name "
+                    "the real target with -y, or leave them out with --drop."
+                )
+            yield note
+        if self.sampling and self.options.prior.prior is not None:
+            yield "Sampling weights give no posterior, so there are no standard errors."
+
+    def _distribution(self) -> tuple[Estimate, ...]:
+        """With no features: the distribution's own parameters."""
+        likelihood, covariance = self.design.likelihood, self.estimates.covariance
+        if self.design.recipe.terms != [INTERCEPT] or self.found.separation:
+            return ()
+        level, eta = self.options.inference.level, self.estimates.values
+        moves = None
+        if covariance is not None and not self.estimates.unsupported.any():
+            freedom = (
+                covariance.freedom if covariance.freedoms is None else covariance.freedoms.min()
+            )
+            moves = critical_value(level, freedom) * np.vstack([*self.estimates.root_slabs()])
+        # The scale's interval is the model's own, which holds only for independent, equal rows.
+        trusted = not (self.sampling or self.design.clusters or self.options.inference.sigma)
+        n = self.design.totals.n if trusted and self.design.totals.n > 1 else None
+        return tuple(
+            Estimate(name, None, value, None, finite(low), finite(high))
+            for name, value, low, high in likelihood.described(eta, moves, self.scale, n, level)
+        )
+
+    @property
+    def sampling(self) -> bool:
+        return self.design.recipe.weights_are == "sampling"
+
     def criteria(self) -> tuple[float | None, float | None]:
-        """AIC and BIC, which are defined only with no prior."""
-        if self.options.prior.prior is not None:
+        """AIC and BIC, which need a true likelihood and no prior."""
+        if self.options.prior.prior is not None or self.sampling:
             return None, None
         scaled = isinstance(self.design.likelihood, Additive) and not self.options.inference.sigma
         count, deviance = int(self.posed.problem.free.sum()) + scaled, -2 * self.log_likelihood
@@ -174,9 +225,11 @@ class Fit:
             return None
         factor, solution = design.likelihood.factor(self.scale), found.solution
         evidence = tuning = None
-        if solution.inverse is not None and found.separation is None:
+        if solution.inverse is not None and found.separation is None and not self.sampling:
             measure = Evidence(design, found.problem, self.options.inference.sigma)
-            evidence = measure.at(found.strength, solution.beta, self.excess, solution.inverse)
+            evidence = measure.at(
+                found.strength, solution.beta, self.excess, solution.inverse, self.scale
+            )
         if (curve := self.tuned.curve) is not None:
             means = curve.means + design.totals.least_loss / design.totals.n
             figures = as_rows(np.array([curve.strengths, means, curve.errors]))
@@ -192,6 +245,7 @@ class Fit:
             self.posed.exempt,
             tuning,
             finite(evidence),
+            settings.prior_scale is not None,
         )
 
     def _metrics(self) -> dict[str, float | None]:
@@ -201,8 +255,9 @@ class Fit:
         metrics = {"r2" if quadratic else "pseudo_r2": explained}
         if likelihood.labelled:
             count = partial(_rightly_labelled, likelihood, self.found.beta)
-            (right,) = self.rows_with_limit().sum(count, 2 * likelihood.outputs)
+            right, shares = self.rows_with_limit().sum(count, 2 * likelihood.outputs)
             metrics["accuracy"] = right / self.design.totals.n
+            metrics["majority_rate"] = float(shares.max()) / self.design.totals.n
         return metrics
 
     def _tests(self) -> tuple[Test | None, tuple[Test, ...]]:
@@ -228,12 +283,16 @@ class Fit:
             self.scale_at(excess),
             as_rows(found.separation.direction) if found.separation else None,
         )
-        if self.estimates.covariance is None or found.beta.size > LARGEST_SAVED_COVARIANCE:
+        valid = self.estimates.covariance is not None and not self.estimates.unsupported.any()
+        if not valid or found.beta.size > LARGEST_SAVED_COVARIANCE:
             return predictor
         return replace(
             predictor, covariance_root=as_rows(np.vstack([*self.estimates.root_slabs()]))
         )
 
 
-def _rightly_labelled(likelihood: Likelihood, beta: Floats, block: Block) -> tuple[float]:
-    return (float(block.weight @ (likelihood.likeliest(block.eta(beta)) == block.y)),)
+def _rightly_labelled(likelihood: Likelihood, beta: Floats, block: Block) -> tuple[float, Floats]:
+    """The weight of the rows whose likeliest label is their own, and that of each label."""
+    right = likelihood.likeliest(block.eta(beta)) == block.y
+    labels = np.bincount(block.y.astype(np.intp), block.weight, len(likelihood.classes))
+    return float(block.weight @ right), labels.astype(np.float64)

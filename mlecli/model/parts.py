@@ -30,6 +30,8 @@ class Estimate:
     p_value: float | None = None
     status: Literal["ok", "aliased", "diverges"] = "ok"
     direction: int | None = None
+    df: float | None = None
+    """Student's degrees of freedom, where each coefficient has its own."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class PriorFit:
     unpenalized: tuple[str, ...] = ()
     tuning: Tuning | None = None
     log_evidence: float | None = None
+    scale_given: bool = False
+    """Whether the user set the scale, and lambda followed."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,10 @@ class Uncertainty:
     level: float
     freedom: float | None
     clusters: int
+    corrected: bool = False
+    """Whether robust errors allow for leverage and degrees of freedom."""
+    contradiction: str | None = None
+    """What the data say against the likelihood's spread."""
 
 
 @dataclass(frozen=True)

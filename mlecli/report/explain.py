@@ -124,7 +124,8 @@ def peer_settings(model: Fitted) -> dict[str, str]:
         settings["scikit-learn"] = f"{estimator[:-1]}{more})".replace("(, ", "(")
     # glmnet's gaussian ridge depends on the target's spread, which these two would redefine.
     redefined = l2 and isinstance(likelihood, Additive) and (recipe.offset or not recipe.intercept)
-    if likelihood.family and not redefined:
+    several = recipe.width - recipe.intercept > 1  # glmnet refuses a single column.
+    if likelihood.family and several and not redefined:
         value = likelihood.glmnet_lambda(l1, l2, model.rows.trials, model.target_spread)
         target = "cbind(m - y, y)" if recipe.trials else "y"
         more = ", intercept=FALSE" * (not recipe.intercept) + ", offset=offset" * bool(

@@ -5,6 +5,7 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rich import box
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -16,6 +17,9 @@ from rich.text import Text
 Page = Iterable[RenderableType]
 NARROWEST = 40
 GAP = 2
+MOST_ROWS, FIRST_ROWS = 40, 30
+"""A table with more rows than the first is folded to the second."""
+T = TypeVar("T")
 
 
 def visible(text: str) -> str:
@@ -134,6 +138,15 @@ class Facts:
                 yield Segment(f" {label}".ljust(indent), console.get_style(self.style))
                 yield Segment(line + "\n")
                 label = ""
+
+
+def folded(rows: Sequence[T]) -> Sequence[T]:
+    return rows if len(rows) <= MOST_ROWS else rows[:FIRST_ROWS]
+
+
+def left_out(count: int, what: str) -> Page:
+    if count:
+        yield Facts([("…", f"{count:,} {what}; --all shows them")])
 
 
 def notes(lines: Sequence[str]) -> Page:

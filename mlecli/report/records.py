@@ -22,12 +22,12 @@ def term_rows(model: Fitted) -> Records:
     rows = []
     for estimate in model.estimates:
         row = {"term": estimate.term, "class": estimate.label} | vars(estimate)
-        del row["label"]
+        del row["label"], row["df"]
         if model.exponentiate:
             row["ratio"] = exponential(estimate.estimate)
             row["ratio_low"] = exponential(estimate.ci_low)
             row["ratio_high"] = exponential(estimate.ci_high)
-        rows.append(row)
+        rows.append(row | {"df": estimate.df})
     return rows
 
 
@@ -92,16 +92,24 @@ def fit_document(model: Fitted) -> Record:
     tuning = model.prior and model.prior.tuning
     return {
         **_heading(model, rows.read, rows.used, rows.n),
+        "weights_are": recipe.weights and recipe.weights_are,
         "classes": list(recipe.classes) or None,
         "references": references(model),
         "coefficients": term_rows(model),
         **_whole_model(model),
+        "parameter_intervals": {
+            each.term: [each.ci_low, each.ci_high]
+            for each in model.distribution
+            if each.ci_low is not None
+        },
         "uncertainty": uncertainty
         and {
             "kind": uncertainty.kind,
             "level": uncertainty.level,
             "df": uncertainty.freedom,
             "clusters": uncertainty.clusters or None,
+            "corrected": uncertainty.corrected,
+            "contradiction": uncertainty.contradiction,
         },
         "tests": test_rows(model),
         "cross_validation": tuning

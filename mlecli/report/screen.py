@@ -1,5 +1,6 @@
 """The report of a fit: what was fitted, the estimates, and the likelihood beside its loss."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -9,15 +10,38 @@ from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate, PriorFit
 from mlecli.priors import PRIORS
 from mlecli.report import layout, records
-from mlecli.report.layout import Column, Facts, Grid, Page, number, p_value, title, total
+from mlecli.report.layout import (
+    MOST_ROWS,
+    Column,
+    Facts,
+    Grid,
+    Page,
+    folded,
+    left_out,
+    number,
+    p_value,
+    title,
+    total,
+)
 
 MOST_ZEROS = 5
-METRICS = {"r2": "R²", "pseudo_r2": "pseudo-R²", "rmse": "RMSE", "mae": "MAE", "auc": "AUC"}
+MOST_LEVELS, FIRST_LEVELS = 8, 3
+"""In a folded table, a feature with more terms than the first shows the second."""
+METRICS = {
+    "r2": "R²",
+    "pseudo_r2": "pseudo-R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "auc": "AUC",
+    "majority_rate": "majority rate",
+}
 ERRORS = {
-    "robust": "robust (HC1)",
-    "clustered": "clustered (HC1)",
-    "sandwich": "sandwich, with an estimated density",
-    "posterior": "posterior standard deviations",
+    ("robust", False): "robust (HC1)",
+    ("robust", True): "robust (HC3, Student's t)",
+    ("clustered", False): "clustered (HC1)",
+    ("clustered", True): "clustered (jackknife, Student's t)",
+    ("sandwich", False): "sandwich, with an estimated density",
+    ("posterior", False): "posterior standard deviations",
 }
 
 
@@ -36,16 +60,20 @@ def rows_used(read: int, used: int, n: float) -> str:
     return rows if n == used else f"{rows}, with weights that sum to {n:,.10g}"
 
 
-def fit_report(model: Fitted) -> Page:
+def fit_report(model: Fitted, whole: bool = False) -> Page:
+    """Long tables are folded, unless the `whole` is wanted."""
     features = len({feature.name for feature in model.recipe.features})
     on = f" on {counted(features, 'feature')}" if features else ""
     yield title(f"{'MAP' if model.prior else 'Maximum-likelihood'} fit of {model.target}{on}")
     yield Facts(list(_choices(model)))
     yield ""
-    yield from _estimates(model)
+    if model.distribution and not model.exponentiate:
+        yield from _distribution(model, whole)
+    else:
+        yield from _estimates(model, whole)
     if model.term_tests:
         yield ""
-        yield _term_tests(model.term_tests)
+        yield from _term_tests(model.term_tests, whole)
     yield ""
     yield _equivalence(model)
     yield ""
@@ -68,30 +96,67 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "prior", f"{prior.name}, on {units}{exempt}"
         yield "lambda", f"{number(prior.strength)}, {_chosen_by(prior)}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
+    if recipe.weights and recipe.weights_are == "sampling":
+        yield "weights", f"{recipe.weights}, as sampling weights (scaled to a mean of 1)"
+    elif recipe.weights:
+        yield "weights", f"{recipe.weights}, as counts (a row of weight 3 is three rows)"
     if recipe.offset:
         yield "offset", recipe.offset
     if references := records.references(model):
-        yield "reference", listing((f"{name} = {level}" for name, level in references.items()), 30)
-    if (uncertainty := model.uncertainty) and uncertainty.kind in ERRORS:
-        by = f", by {recipe.cluster}: {uncertainty.clusters:,} clusters" * bool(
-            uncertainty.clusters
-        )
-        yield "errors", ERRORS[uncertainty.kind] + by
+        yield "reference", listing((f"{name} = {level}" for name, level in references.items()), 12)
+    if errors := _errors(model):
+        yield "errors", errors
+
+
+def _errors(model: Fitted) -> str | None:
+    if (uncertainty := model.uncertainty) is None:
+        return None
+    text = ERRORS.get((uncertainty.kind, uncertainty.corrected))
+    if uncertainty.clusters:
+        return f"{text}, by {model.recipe.cluster}: {uncertainty.clusters:,} clusters"
+    if uncertainty.contradiction is None:
+        return text
+    if uncertainty.kind == "posterior":
+        return f"{text}, which may mislead: {uncertainty.contradiction}. With no prior they are robust."
+    return f"{text}, since {uncertainty.contradiction}"
 
 
 def _chosen_by(prior: PriorFit) -> str:
+    if prior.scale_given:
+        return f"from the prior's scale of {number(prior.scale)}, as you set it"
     if prior.tuning is None:
         return "by the greatest evidence" if prior.chosen_by == "evidence" else "as you set it"
     rule = ", one-standard-error rule" * (prior.chosen_by == "cv-1se")
     return f"by {prior.tuning.folds}-fold cross-validation (seed {prior.tuning.seed}{rule})"
 
 
-def _estimates(model: Fitted) -> Page:
+def _distribution(model: Fitted, whole: bool) -> Page:
+    rows = model.distribution if whole else folded(model.distribution)
+    level = _level(model)
+    yield Grid(
+        [
+            Column("parameter", [row.term for row in rows], "cyan", numeric=False),
+            Column("estimate", [number(row.estimate) for row in rows], "bold"),
+            Column(f"{level} low", [number(row.ci_low, _digits(row)) for row in rows]),
+            Column(f"{level} high", [number(row.ci_high, _digits(row)) for row in rows]),
+        ]
+    )
+    yield from left_out(len(model.distribution) - len(rows), "more")
+
+
+def _level(model: Fitted) -> str:
+    return f"{100 * model.level:.10g}%"
+
+
+def _estimates(model: Fitted, whole: bool) -> Page:
     shown, zeros = list(model.estimates), []
     if model.prior and sum(estimate.estimate == 0 for estimate in shown) > MOST_ZEROS:
         zeros = [estimate for estimate in shown if estimate.estimate == 0]
         shown = [estimate for estimate in shown if estimate.estimate != 0]
-    level = f"{100 * model.uncertainty.level:.10g}%" if model.uncertainty else ""
+    hidden: Counter[str] = Counter()
+    if not whole:
+        shown, hidden = _fold_estimates(model, shown)
+    level = _level(model)
     labels = [
         (label or "") * (place == 0)
         for label, group in groupby(shown, lambda estimate: estimate.label)
@@ -117,16 +182,39 @@ def _estimates(model: Fitted) -> Page:
                 Column("p-value", [p_value(estimate.p_value) for estimate in shown]),
             ]
         )
+    parts = listing((f"{count:,} of {name}" for name, count in hidden.most_common()), 4)
+    yield from left_out(
+        hidden.total(),
+        "more terms" if max(hidden.values(), default=0) < 2 else f"more terms ({parts})",
+    )
     if zeros:
         names = (e.term if e.label is None else f"{e.label}:{e.term}" for e in zeros)
         yield Facts([(f"{len(zeros):,} weights are 0:", listing(names, 6))])
 
 
+def _fold_estimates(
+    model: Fitted, estimates: list[Estimate]
+) -> tuple[list[Estimate], Counter[str]]:
+    """Those to show, and how many are hidden of each feature. Long runs of levels go first."""
+    if len(estimates) <= MOST_ROWS:
+        return estimates, Counter()
+    recipe = model.recipe
+    feature_of = {term: feature.name for feature in recipe.features for term in feature.terms()}
+    shown: list[Estimate] = []
+    for _, run in groupby(estimates, lambda each: (each.label, feature_of.get(each.term))):
+        levels = list(run)
+        shown += levels if len(levels) <= MOST_LEVELS else levels[:FIRST_LEVELS]
+    shown = list(folded(shown))
+    hidden = Counter(feature_of.get(each.term, each.term) for each in estimates)
+    return shown, hidden - Counter(feature_of.get(each.term, each.term) for each in shown)
+
+
 def _digits(estimate: Estimate) -> int:
     """Enough for the ends of an interval to differ from one another."""
-    if not estimate.std_error or not estimate.estimate:
+    error = estimate.std_error or ((estimate.ci_high or 0) - (estimate.ci_low or 0)) / 4
+    if not error or not estimate.estimate:
         return 5
-    return min(max(len(f"{abs(estimate.estimate) / estimate.std_error:.0f}") + 2, 4), 15)
+    return min(max(len(f"{abs(estimate.estimate) / error:.0f}") + 2, 4), 15)
 
 
 def shown_value(estimate: Estimate, digits: int = 4) -> str:
@@ -137,8 +225,9 @@ def shown_value(estimate: Estimate, digits: int = 4) -> str:
     return number(estimate.estimate, digits)
 
 
-def _term_tests(tests: Sequence[Test]) -> Grid:
-    return Grid(
+def _term_tests(every: Sequence[Test], whole: bool) -> Page:
+    tests = every if whole else folded(every)
+    yield Grid(
         [
             Column(f"{tests[0].method} test", [test.term for test in tests], "cyan", numeric=False),
             Column("df", [str(test.df) for test in tests]),
@@ -146,6 +235,7 @@ def _term_tests(tests: Sequence[Test]) -> Grid:
             Column("p-value", [p_value(test.p_value) for test in tests]),
         ]
     )
+    yield from left_out(len(every) - len(tests), "more tests")
 
 
 def _equivalence(model: Fitted) -> Grid:
@@ -169,8 +259,21 @@ def _equivalence(model: Fitted) -> Grid:
     )
 
 
+def _metrics(model: Fitted) -> Iterator[str]:
+    metrics = {name: value for name, value in model.metrics.items() if value is not None}
+    majority = metrics.pop("majority_rate", None)
+    for name, value in metrics.items():
+        figure = f"{METRICS.get(name, name)} {number(value, 4)}"
+        if name == "accuracy" and majority is not None:
+            figure += f" (majority rate {number(majority, 4)})"
+        elif name.endswith("r2") and not model.recipe.intercept:
+            figure += " (against an intercept alone, which this fit lacks)"
+        yield figure
+
+
 def _quality(model: Fitted) -> Iterator[tuple[str, str]]:
-    for name, value in model.parameters.items():
+    listed = model.distribution and not model.exponentiate
+    for name, value in () if listed else model.parameters.items():
         if isinstance(value, dict):
             yield name, ", ".join(f"{label}: {number(p, 4)}" for label, p in value.items())
         else:
@@ -179,8 +282,7 @@ def _quality(model: Fitted) -> Iterator[tuple[str, str]]:
                 number(value)
                 + ", as you set it" * ("scale" not in model.defaults and name != "mu"),
             )
-    metrics = model.metrics.items() if model.recipe.features else ()
-    figures = [f"{METRICS.get(k, k)} {number(v, 4)}" for k, v in metrics if v is not None]
+    figures = list(_metrics(model)) if model.recipe.features else []
     if model.aic is not None:
         figures += [f"AIC {total(model.aic)}", f"BIC {total(model.bic)}"]
     if model.prior and model.prior.log_evidence is not None:

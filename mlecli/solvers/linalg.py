@@ -109,6 +109,15 @@ def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
     return Inverse(root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()))
 
 
+def square_root(matrix: Floats) -> Floats:
+    """R with R'R the matrix, which may be singular. R has as many rows as the matrix has rank."""
+    from scipy.linalg import lapack
+
+    unit = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    upper, order, rank, _ = lapack.dpstrf(matrix / unit / unit[:, None])
+    return np.asarray(np.triu(upper[:rank])[:, np.argsort(order)] * unit)
+
+
 def solver(matrices: Floats, damping: float, often: bool = False) -> Callable[[Floats], Floats]:
     """What solves one system for each of its vectors. `matrices` is overwritten.
 

@@ -20,6 +20,9 @@ from mlecli.solvers.linalg import Inverse, invert
 from mlecli.solvers.newton_path import NewtonPath
 from mlecli.solvers.problem import Problem
 
+LEVEL = 1e-4
+"""With many columns the evidence levels off as lambda goes to 0. A peak must stand this far above."""
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -27,9 +30,10 @@ class Evidence:
     problem: Problem
     sigma: float | None
 
-    def at(self, strength: float, beta: Floats, excess: float, inverse: Inverse) -> float:
+    def at(
+        self, strength: float, beta: Floats, excess: float, inverse: Inverse, scale: float
+    ) -> float:
         likelihood, totals, problem = self.design.likelihood, self.design.totals, self.problem
-        scale = self._scale(excess)
         if not (factor := likelihood.factor(scale)):
             return math.inf
         precisions = (
@@ -45,8 +49,16 @@ class Evidence:
             + self._log_volume()
         )
 
-    def _scale(self, excess: float) -> float:
-        return self.sigma or self.design.likelihood.estimated_scale(excess, self.design.totals.n)
+    def best_scale(self, strength: float, beta: Floats, excess: float) -> float:
+        """The noise scale of the greatest evidence at this lambda.
+
+        The weights are integrated out, so the penalty counts as noise too, and each flat
+        coefficient uses up a row.
+        """
+        problem = self.problem
+        objective = excess + strength * float(problem.penalty.value(beta))
+        spare = max(self.design.totals.n - (problem.free & problem.penalty.flat).sum(), 1)
+        return self.sigma or self.design.likelihood.estimated_scale(objective, spare)
 
     def _log_volume(self) -> float:
         """Of a unit cube of the fitted flat coefficients, in the data's units."""
@@ -70,7 +82,8 @@ class Evidence:
             stage = path.at(strength := math.exp(log_strength))
             hessian = path.loss.hessian(stage.beta[0], support)
             inverse = invert(*problem.penalty.times(strength).added_to(hessian, support))
-            return -min(self.at(strength, stage.beta[0], float(stage.training[0]), inverse), 1e300)
+            fit = strength, stage.beta[0], float(stage.training[0])
+            return -min(self.at(*fit, inverse, self.best_scale(*fit)), 1e300)
 
         top, bottom = strength_range(problem, path.origin)
         # Large counts or slight noise call for a far weaker prior than prediction ever does.
@@ -84,12 +97,13 @@ class Evidence:
                 return math.exp(point), path.beta[0], -1
             # While the prior still holds the fit back, a higher peak can lie beyond a deep valley.
             held_back = math.exp(point) * problem.penalty.value(path.beta[0])
+            scale = self.best_scale(math.exp(point), path.beta[0], excess)
             falling = len(depths) > 3 and min(depths) + 10 < depths[-2] < depths[-1]
-            if falling and held_back < problem.likelihood.factor(self._scale(excess)):
+            if falling and held_back < problem.likelihood.factor(scale):
                 break
         place = int(np.argmin(depths))
-        end = 1 if place == 0 else -1 if place == len(depths) - 1 else 0
-        chosen = float(grid[place])
+        end = 1 if place == 0 else -1 if depths[-1] <= depths[place] + LEVEL else 0
+        chosen = float(grid[place if end >= 0 else len(depths) - 1])
         if not end:
             bounds = chosen - 1.5, chosen + 1.5
             chosen = float(minimize_scalar(depth, bounds=bounds, options={"xatol": 1e-4}).x)

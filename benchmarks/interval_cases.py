@@ -1,0 +1,122 @@
+"""The simulated tables on which the coverage of intervals is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+WEIGHTS = np.array([0.5, -0.3, 0.0])
+PRIOR_SCALE = 0.3
+OPTIONS = {
+    "default": {},
+    "`--se robust`": {"se": "robust"},
+    "`--cluster`": {"cluster": "site"},
+    "`--weights`": {"weights": "w"},
+    "posterior": {"prior": "gaussian", "prior_scale": PRIOR_SCALE, "standardize": False},
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    errors: str
+    noise: str
+    truth: str = "as modelled"
+    rows: int = 500
+    skew: float = 0.0
+    """The first column is lognormal, with this spread of its logarithm."""
+    clusters: int = 0
+    uneven: bool = False
+
+    @property
+    def cells(self):
+        data = [self.truth]
+        if self.skew:
+            data.append(f"x lognormal({self.skew:g})")
+        if self.clusters:
+            data.append(f"{self.clusters} {'uneven ' if self.uneven else ''}clusters")
+        return self.errors, self.noise, ", ".join(data), f"{self.rows:,}"
+
+
+SMOOTH = ("gaussian", "bernoulli", "categorical", "binomial", "poisson")
+CASES = [
+    *(Case("default", noise) for noise in (*SMOOTH, "laplace")),
+    *(Case("default", noise, rows=30) for noise in ("gaussian", "binomial", "poisson")),
+    *(Case("default", noise, rows=100, skew=1) for noise in ("gaussian", "poisson", "laplace")),
+    *(Case("default", "poisson", f"dispersion {d}") for d in (1.3, 2, 5, 15)),
+    *(Case("default", "poisson", f"dispersion {d}", rows=40) for d in (1.5, 5)),
+    Case("default", "poisson", "negative binomial"),
+    Case("default", "binomial", "beta-binomial"),
+    *(Case("default", "gaussian", "spread as x", n, s) for n in (50, 500) for s in (0.5, 1)),
+    Case("default", "gaussian", "spread as abs(x)"),
+    Case("default", "gaussian", "Student's t, 2 df"),
+    *(Case("default", "laplace", "spread as x", 235, skew) for skew in (0.5, 1)),
+    *(Case("default", "laplace", t) for t in ("gaussian", "Student's t, 2 df", "skewed")),
+    *(Case("`--cluster`", "gaussian", rows=600, clusters=g) for g in (4, 6, 10, 30, 100)),
+    *(Case("`--cluster`", "gaussian", rows=600, clusters=g, uneven=True) for g in (6, 30)),
+    *(
+        Case("`--cluster`", noise, rows=600, clusters=g)
+        for noise in ("poisson", "bernoulli", "laplace")
+        for g in (6, 30)
+    ),
+    *(Case("`--weights`", noise) for noise in ("gaussian", "bernoulli", "categorical", "laplace")),
+    Case("`--se robust`", "gaussian", "spread as abs(x)"),
+    Case("`--se robust`", "poisson", "dispersion 5"),
+    *(Case("posterior", noise) for noise in SMOOTH),
+]
+
+
+def simulate(case, rng):
+    """A table, its true weights as (sets, features), and the options that fit it."""
+    n, options = case.rows, OPTIONS[case.errors] | {"features": "a,b,c"}
+    x = rng.normal(size=(n, 3))
+    x[:, 1] = 0.6 * x[:, 0] + 0.8 * x[:, 1]
+    frame, shared = pd.DataFrame({"w": rng.lognormal(0, 0.8, n)}), np.zeros(n)
+    if case.clusters:
+        sizes = np.geomspace(1, 20 if case.uneven else 1, case.clusters)
+        site = np.searchsorted(np.cumsum(sizes) / sizes.sum(), (np.arange(n) + 0.5) / n)
+        # The last column varies only between clusters, and the others within them too.
+        x = (x * [1, 1, 0] + rng.normal(size=(case.clusters, 3))[site]) / np.sqrt(2)
+        frame["site"], shared = site, rng.normal(size=case.clusters)[site]
+    if case.skew:
+        x[:, 0] = np.exp(case.skew * x[:, 0])
+    weights = np.outer([0, 1, -1] if case.noise == "categorical" else [1], WEIGHTS)
+    if case.errors == "posterior":
+        weights = rng.normal(0, PRIOR_SCALE, weights.shape)
+    if case.noise == "poisson" and case.skew:
+        weights = weights / 5
+    eta = 0.3 + x @ weights.T
+    frame[["a", "b", "c"]] = x
+    if case.noise == "categorical":
+        frame["y"] = np.argmax(eta + rng.gumbel(size=eta.shape), axis=1)
+        return frame, weights if case.errors == "posterior" else weights[1:], options
+    if case.noise == "binomial":
+        frame["m"], options["trials"] = rng.integers(1, 10, n), "m"
+    frame["y"] = target(case, eta[:, 0], shared, frame, rng)
+    return frame, weights, options
+
+
+def target(case, eta, shared, frame, rng):
+    n = len(eta)
+    if case.noise == "bernoulli":
+        # What a cluster shares leaves each row's own chance as modelled.
+        latent = 0.5 * shared + np.sqrt(0.75 if case.clusters else 1) * rng.normal(size=n)
+        return (ndtr(latent) < expit(eta)).astype(int)
+    if case.noise == "binomial":
+        p = expit(eta)
+        return rng.binomial(frame.m, rng.beta(2 * p, 2 - 2 * p) if "beta" in case.truth else p)
+    if case.noise == "poisson":
+        rate = np.exp(eta + 1 + 0.4 * shared)
+        if case.truth.startswith("dispersion"):
+            extra = float(case.truth.split()[1]) - 1
+            rate = rng.gamma(rate / extra, extra)
+        return rng.poisson(rate * (rng.exponential(size=n) if "negative" in case.truth else 1))
+    noise = {
+        "as modelled": rng.laplace(size=n) if case.noise == "laplace" else rng.normal(size=n),
+        "gaussian": rng.normal(size=n),
+        "Student's t, 2 df": rng.standard_t(2, n),
+        "skewed": rng.exponential(size=n) - np.log(2),
+        "spread as x": rng.normal(size=n) * frame.a,
+        "spread as abs(x)": rng.normal(size=n) * (0.3 + np.abs(frame.a)),
+    }[case.truth]
+    return eta + shared + noise

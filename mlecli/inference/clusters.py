@@ -1,0 +1,147 @@
+"""Robust errors for clusters of rows, from how far each cluster moves the estimates.
+
+`plain` moves them by H^-1 u, for a cluster with score u. `jackknife` leaves the cluster out of the
+Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate gradients
+with one pass over the rows a step, so no cluster's own Hessian is ever stored.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.data.matrix import group_sums
+from mlecli.data.rows import Block
+from mlecli.inference.information import Information, RowDerivatives, quadratic_forms
+from mlecli.inference.sandwich import FULL_LEVERAGE, Sandwich
+from mlecli.machine import reserve
+from mlecli.solvers.linalg import square_root
+
+KEPT = 1e-9
+"""The share of a cluster that stays in the Hessian, so that it is never singular."""
+TOLERANCE = 1e-6
+MOST_STEPS = 100
+SLICE_CELLS = 500_000
+
+
+def plain(
+    information: Information, contrasts: Floats, clusters: int, n: float, rank: int
+) -> Sandwich:
+    scores = _scores(information, clusters)
+    correction = clusters / (clusters - 1) * (n - 1) / (n - rank)
+    root = square_root(correction * scores.T @ scores) @ information.inverse
+    return Sandwich(root, _blind(information, contrasts, clusters))
+
+
+def jackknife(information: Information, contrasts: Floats, clusters: int) -> Sandwich:
+    """Each contrast has one degree of freedom fewer than the clusters it effectively rests on."""
+    moves = _left_out(information, _scores(information, clusters))
+    root = square_root((clusters - 1) / clusters * moves.T @ moves)
+    directions = information.shaped(contrasts @ information.inverse)
+    shares = _shares(information, directions, clusters, 2 if information.sampling else 1)
+    effective = np.square(shares.sum(axis=0)) / np.square(shares).sum(axis=0)
+    return Sandwich(root, _blind(information, contrasts, clusters), np.maximum(effective - 1, 1))
+
+
+def _blind(information: Information, contrasts: Floats, clusters: int) -> Floats:
+    """About the variance of each contrast along directions that a single cluster determines.
+
+    Leaving out a cluster magnifies just those directions, by 1 / KEPT, so a random push finds them.
+    """
+    leverage = _shares(information, information.shaped(information.root), clusters).sum(axis=1)
+    if leverage.max() < FULL_LEVERAGE:
+        return np.zeros(len(contrasts))
+    noise = np.random.default_rng(0).standard_normal((len(information.root), clusters))
+    pushes = np.linalg.solve(information.root, noise * (leverage >= FULL_LEVERAGE)).T
+    return np.asarray(np.square(KEPT * _left_out(information, pushes) @ contrasts.T).sum(axis=0))
+
+
+def _shares(information: Information, directions: Floats, clusters: int, power: int = 1) -> Floats:
+    """(clusters, directions): the curvature along each, with the weights raised to `power`."""
+    work = partial(_own_shares, information.derivatives, directions, power)
+    return _by_cluster(information, work, clusters, len(directions))
+
+
+def _left_out(information: Information, scores: Floats) -> Floats:
+    """(H - H_g)^-1 u for each cluster's row u of `scores`, in a basis in which H is the identity."""
+    root = information.root
+    residual = scores @ root.T
+    solution, direction = np.zeros_like(residual), residual.copy()
+    size = np.vecdot(residual, residual)
+    enough = TOLERANCE**2 * size.mean()
+    for _ in range(MOST_STEPS):
+        if not (going := size > enough).any():
+            break
+        bend = partial(_own_bend, information.derivatives, information.shaped(direction @ root))
+        own = _by_cluster(information, bend, len(scores), len(information.problem.free))
+        image = direction - (1 - KEPT) * own[:, information.support] @ root.T
+        length = _ratio(size, np.vecdot(direction, image), going)
+        solution += length * direction
+        residual -= length * image
+        size, before = np.vecdot(residual, residual), size
+        direction = residual + _ratio(size, before, going) * direction
+    return solution @ root
+
+
+def _ratio(top: Floats, bottom: Floats, wanted: Mask) -> Floats:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=wanted & (bottom > 0))[:, None]
+
+
+def _scores(information: Information, clusters: int) -> Floats:
+    size = len(information.problem.free)
+    reserve(8 * clusters * size, "Clustered errors", "Use fewer, larger clusters.")
+    work = partial(_own_scores, information.derivatives)
+    return _by_cluster(information, work, clusters, size)[:, information.support]
+
+
+ClusterSums = Callable[[Block, Ints, int], Floats]
+"""From a block, its rows' clusters numbered from 0, and their count, to (clusters, any) sums."""
+
+
+def _by_cluster(information: Information, work: ClusterSums, clusters: int, size: int) -> Floats:
+    total = np.zeros((clusters, size))
+    rows = SLICE_CELLS // size + 1
+    for parts in information.problem.rows.map(partial(_in_slices, work, rows)):
+        for present, sums in parts:
+            total[present] += sums
+    return total
+
+
+def _in_slices(work: ClusterSums, rows: int, block: Block) -> list[tuple[Ints, Floats]]:
+    """Sorted by cluster, each slice holds few of them."""
+    assert block.cluster is not None
+    parts = []
+    for part in block.take(np.argsort(block.cluster, kind="stable")).slices(rows):
+        assert part.cluster is not None
+        present, member = np.unique(part.cluster, return_inverse=True)
+        parts.append((present, work(part, member, len(present))))
+    return parts
+
+
+def _own_scores(derivatives: RowDerivatives, block: Block, member: Ints, count: int) -> Floats:
+    slope, _ = derivatives(block)
+    return block.x.grouped_sums(member, count, slope * block.weight).reshape(count, -1)
+
+
+def _own_bend(
+    derivatives: RowDerivatives, moves: Floats, block: Block, member: Ints, count: int
+) -> Floats:
+    """Each cluster's own Hessian times its own row of `moves`."""
+    assert block.cluster is not None
+    _, curvature = derivatives(block)
+    bend = np.einsum("klr,lr->kr", curvature, block.x.grouped_times(block.cluster, moves))
+    return block.x.grouped_sums(member, count, bend * block.weight).reshape(count, -1)
+
+
+def _own_shares(
+    derivatives: RowDerivatives,
+    directions: Floats,
+    power: int,
+    block: Block,
+    member: Ints,
+    count: int,
+) -> Floats:
+    _, curvature = derivatives(block)
+    shares = quadratic_forms(block, directions, curvature * block.weight**power)
+    return group_sums(member, shares, count).T

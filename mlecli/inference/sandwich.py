@@ -1,0 +1,115 @@
+"""Robust errors for independent rows: H^-1 (sum of score score') H^-1.
+
+`plain` is HC1. `corrected` is HC3, which divides each score by 1 - leverage, with degrees of freedom
+from the number of rows that each coefficient effectively rests on (after Bell and McCaffrey).
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.data.rows import Block
+from mlecli.inference.information import Information, RowDerivatives, leverages, quadratic_forms
+from mlecli.solvers.hessian_layout import HessianLayout
+from mlecli.solvers.linalg import square_root
+
+FULL_LEVERAGE = 1 - 1e-6
+"""The fit passes through such a row whatever its target is, so its residual says nothing."""
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    root: Floats
+    """(any, free coefficients): of the covariance."""
+    blind: Floats | float = 0.0
+    """For each contrast, the variance under the model that no residual can show."""
+    freedom: Floats | None = None
+    """For each contrast."""
+
+
+def plain(
+    information: Information, n: float, rank: int, contrasts: Floats | None = None
+) -> Sandwich:
+    """`contrasts` is (any, free coefficients): the combinations that will be reported."""
+    rows = information.problem.rows
+    layout = HessianLayout.of(information.support, information.problem.width)
+    products = partial(_score_products, information.derivatives, information.sampling, layout.pairs)
+    root = square_root(layout.summed(rows, products)[0] * n / (n - rank)) @ information.inverse
+    if contrasts is None:
+        return Sandwich(root)
+    return Sandwich(
+        root, *rows.sum(_influence(information, contrasts).blind, information.root.shape[0])
+    )
+
+
+def _score_products(
+    derivatives: RowDerivatives, sampling: bool, pairs: tuple[Ints, Ints], block: Block
+) -> Floats:
+    slope, _ = derivatives(block)
+    return np.asarray(slope[pairs[0]] * slope[pairs[1]] * block.weight ** (2 if sampling else 1))
+
+
+def corrected(information: Information, contrasts: Floats, n: float, rank: int) -> Sandwich:
+    layout = HessianLayout.of(information.support, information.problem.width)
+    dispersion = information.dispersion * n / (n - rank)
+    work = partial(_influence(information, contrasts).sums, layout, dispersion)
+    depth = len(contrasts) * information.problem.likelihood.outputs
+    grams, variance, doubt = information.problem.rows.sum(work, depth, layout.cells)
+    with np.errstate(divide="ignore"):
+        freedom = np.clip(np.square(variance) / doubt, 1, n - rank)
+    root = square_root(layout.assembled(grams)[0]) @ information.inverse
+    return Sandwich(root, freedom=freedom)
+
+
+def _influence(information: Information, contrasts: Floats) -> "_Influence":
+    return _Influence(
+        information.derivatives,
+        information.sampling,
+        information.shaped(information.root),
+        information.shaped(contrasts @ information.inverse),
+    )
+
+
+@dataclass(frozen=True)
+class _Influence:
+    derivatives: RowDerivatives
+    sampling: bool
+    root: Floats
+    directions: Floats
+    """How each contrast moves with a row's score."""
+
+    def _weights(self, block: Block) -> tuple[Floats, Floats]:
+        """How many units each row stands for, and the weight of each."""
+        ones = np.ones(len(block))
+        return (ones, block.weight) if self.sampling else (block.weight, ones)
+
+    def blind(self, block: Block) -> tuple[Floats]:
+        _, curvature = self.derivatives(block)
+        leverage = self._weights(block)[1] * leverages(block, self.root, curvature)
+        if not len(alone := np.flatnonzero(leverage >= FULL_LEVERAGE)):
+            return (np.zeros(len(self.directions)),)
+        shares = quadratic_forms(block.take(alone), self.directions, curvature[..., alone])
+        return (shares @ block.weight[alone],)
+
+    def sums(
+        self, layout: HessianLayout, dispersion: float, block: Block
+    ) -> tuple[Floats, Floats, Floats]:
+        """The meat; and each contrast's variance under the model, with its estimate's variance."""
+        slope, curvature = self.derivatives(block)
+        copies, weight = self._weights(block)
+        leverage = np.minimum(weight * leverages(block, self.root, curvature), 1)
+        inflation = np.where(leverage < FULL_LEVERAGE, 1 / np.square(1 + 1e-12 - leverage), 0)
+        # The few rows of a rare level may agree by chance, or be only one. So no row's variance
+        # falls below its leverage times what the other rows suggest.
+        own = inflation * np.square(slope).sum(axis=0) / (curvature.trace() + 1e-300)
+        borrowed = np.maximum(leverage * dispersion - own, 0)
+        first, second = layout.pairs
+        products = inflation * slope[first] * slope[second] + borrowed * curvature[first, second]
+        grams = layout.grams(block, products * copies * np.square(weight))
+
+        shares = quadratic_forms(block, self.directions, curvature * np.square(weight))
+        variance = shares @ copies
+        doubt = np.square(shares, out=shares) @ (copies * np.sqrt(inflation))
+        return grams, variance, doubt

@@ -1,0 +1,117 @@
+"""Do the data contradict the spread that the likelihood assumes?
+
+Each row has a spread score, whose mean is the same in every row if the model is right. It is tested
+for a trend in each column, in the prediction and in the leverage, and for its level where the
+likelihood fixes that. Such sums are skewed, so each is referred to a gamma law of the same three
+cumulants, and Bonferroni's bound allows for their number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats
+from mlecli.data.matrix import Matrix
+from mlecli.data.rows import Block
+from mlecli.estimation.tails import skewed_tail
+from mlecli.likelihoods import Likelihood
+from mlecli.solvers.problem import Problem
+
+FALSE_ALARMS = 0.018
+"""How often a model that is right may be doubted."""
+OVERDISPERSION, UNDERDISPERSION = 0.009, 0.001
+"""The parts of that which go to the level of the spread, where the likelihood fixes it."""
+FEWEST_SPARE_ROWS = 4
+MOST_LEVERAGE = 0.95
+"""The residual of a row past this is too near 0 to be scaled back up."""
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    what: str
+    """In words, with the figure."""
+    overdispersed: bool = False
+
+
+def contradiction(
+    problem: Problem, beta: Floats, diagonal: Floats, terms: Sequence[str]
+) -> Contradiction | None:
+    """`diagonal` is the objective's Hessian's, in the free coefficients."""
+    likelihood = problem.likelihood
+    if not likelihood.has_testable_spread:
+        return None
+    precision = np.zeros(problem.width)
+    precision[problem.free] = 1 / diagonal
+    centre = float(beta[0]) if len(terms) and terms[0] == "(intercept)" else 0.0
+    work = partial(_sums, likelihood, beta, precision, centre)
+    totals, first, second, third = problem.rows.sum(work, problem.rows.shape.dense + 20)
+    n, score, variance, cumulant, squares, cubes, ratio = totals
+    if n < FEWEST_SPARE_ROWS or not squares > 0:
+        return None
+
+    allowed = FALSE_ALARMS
+    if likelihood.fixes_spread:
+        allowed -= OVERDISPERSION + UNDERDISPERSION
+        above = float(skewed_tail(score / np.sqrt(variance), cumulant / variance**1.5))
+        if above < OVERDISPERSION or 1 - above < UNDERDISPERSION:
+            what = f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
+            return Contradiction(what, overdispersed=score > 0)
+        pooled = 1.0, 1.0
+    else:
+        mean = score / n
+        pooled = squares / n - mean**2, cubes / n - 3 * mean * squares / n + 2 * mean**3
+
+    # Each column is centred, so that only a trend counts.
+    mean = first[1] / variance
+    trend = first[0] - mean * score
+    spread = second[0] - mean * first[1]
+    skew = third - 3 * mean * second[1] + 3 * mean**2 * first[2] - mean**3 * cumulant
+    varies = spread > 1e-9 * second[0]
+    if not varies.any() or pooled[0] <= 1e-12 * squares / n:
+        return None
+    deviation = np.sqrt(pooled[0] * spread[varies])
+    scores, skewness = trend[varies] / deviation, pooled[1] * skew[varies] / deviation**3
+    tails = 2 * varies.sum() * skewed_tail(np.abs(scores), skewness * np.sign(scores))
+    if tails.min() >= allowed:
+        return None
+    # A column is a plainer cause than the prediction or the leverage, which follow from it.
+    names = np.array([*terms, "the prediction", "the distance from the columns' means"])
+    names = np.r_[names, ["the reference level"] * (len(varies) - len(names))][varies]
+    is_column = np.flatnonzero(varies) < len(terms)
+    worst = np.argmax(np.abs(scores) * (tails < allowed) * np.where(is_column, 1.1, 1))
+    way = "grows" if scores[worst] > 0 else "shrinks"
+    chance = f"p = {tails[worst]:.1g}" if tails[worst] > 1e-300 else "p < 1e-300"
+    return Contradiction(f"the spread {way} with {names[worst]} ({chance})")
+
+
+def _sums(
+    likelihood: Likelihood, beta: Floats, precision: Floats, centre: float, block: Block
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Totals; and for each column, sums of its first, second and third powers."""
+    eta, squares = block.eta(beta[None]), block.x.squared()
+    # As if the columns were orthogonal: the true leverage would cost as much as the fit.
+    leverage = squares.times(precision) * likelihood.working_weights(eta, block.response)
+    left = 1 - np.minimum(leverage, MOST_LEVERAGE)
+    weight = block.weight * left * (leverage < MOST_LEVERAGE)
+    spread = likelihood.spread_scores(eta, block.response, left)
+    values = weight * np.array([spread.score, spread.variance, spread.third_cumulant])
+    square = np.square(spread.score)
+    totals = np.array([np.ones(len(block)), square, square * spread.score, spread.ratio]) @ weight
+
+    factors = zip(block.x.codes, block.x.levels, strict=True)
+    references = [columns[codes] == block.x.width for codes, columns in factors]
+    more = Matrix.of(np.vstack([eta[0] - centre, leverage, *references]))
+    sums = [_power_sums(block.x, squares, values), _power_sums(more, more.squared(), values)]
+    first, second, third = (np.concatenate(parts, axis=-1) for parts in zip(*sums, strict=True))
+    return np.r_[totals[0], values.sum(axis=1), totals[1:]], first, second, third
+
+
+def _power_sums(x: Matrix, squares: Matrix, values: Floats) -> tuple[Floats, Floats, Floats]:
+    cubes = replace(x, dense=x.dense * squares.dense)
+    return (
+        x.transposed_times(values),
+        squares.transposed_times(values[1:]),
+        cubes.transposed_times(values[2]),
+    )
