@@ -96,7 +96,7 @@ class Matrix:
         return product[:, :-1].reshape(*values.shape[:-1], self.width)
 
     def grouped_times(self, groups: Ints, coefficients: Floats) -> Floats:
-        """X b as (outputs, rows), where each row takes its group's b of (groups, outputs, width)."""
+        """X b as (outputs, rows), with each row's b its group's in (groups, outputs, width)."""
         product = np.einsum("rkj,jr->kr", coefficients[..., self.at][groups], self.dense)
         for codes, columns in zip(self.codes, self.levels, strict=True):
             place = columns[codes]

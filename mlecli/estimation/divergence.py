@@ -30,7 +30,8 @@ def directions(found: Separation, span: Floats) -> dict[int, int | None]:
 
 def note(design: Design, found: Optimum, span: Floats, prior: bool) -> str:
     assert found.separation is not None and isinstance(design.likelihood, Separable)
-    recipe, classes, diverging = design.recipe, design.likelihood.classes, span.any(axis=0)
+    recipe, classes = design.recipe, design.likelihood.classes
+    diverging = np.asarray(span.any(axis=0))
     count = partial(_touched, design.likelihood, found.separation.direction)
     apart, everyone, touched, rows = design.rows.sum(count, 4 * len(diverging))
     scaling = design.scaling

@@ -60,7 +60,7 @@ def _by_evidence(design: Design, problem: Problem, sigma: float | None) -> Tuned
     strength, start, end = Evidence(design, problem.cached(), sigma).best()
     if end < 0 and sigma is None and isinstance(design.likelihood, Additive):
         raise NoEstimate(
-            "The evidence keeps rising as the noise scale goes to 0: the columns can fit every row.",
+            "The evidence rises until the noise scale is 0: the columns can fit every row.",
             "Use --tune cv, or fix the noise scale with --sigma.",
         )
     found = optimum.solve(replace(problem, start=start, warm=True), strength)

@@ -64,7 +64,7 @@ def _shares(information: Information, directions: Floats, clusters: int, power: 
 
 
 def _left_out(information: Information, scores: Floats) -> Floats:
-    """(H - H_g)^-1 u for each cluster's row u of `scores`, in a basis in which H is the identity."""
+    """(H - H_g)^-1 u for each cluster's row u of `scores`."""
     root = information.root
     residual = scores @ root.T
     solution, direction = np.zeros_like(residual), residual.copy()

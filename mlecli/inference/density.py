@@ -54,7 +54,7 @@ class Density:
         return np.asarray(np.abs(block.y - block.eta(self.beta)[0]) / self.spread(block))
 
     def kernel(self, block: Block) -> Floats:
-        return np.exp(-np.square(np.minimum(self.distances(block) / self.width, 30)) / 2)
+        return np.asarray(np.exp(-np.square(np.minimum(self.distances(block) / self.width, 30)) / 2))
 
     def derivatives(self, block: Block) -> tuple[Floats, Floats]:
         assert self.inverse is not None

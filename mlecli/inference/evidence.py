@@ -21,7 +21,7 @@ from mlecli.solvers.newton_path import NewtonPath
 from mlecli.solvers.problem import Problem
 
 LEVEL = 1e-4
-"""With many columns the evidence levels off as lambda goes to 0. A peak must stand this far above."""
+"""With many columns the evidence levels off as lambda falls. A peak stands this far above that."""
 
 
 @dataclass(frozen=True)

@@ -154,7 +154,7 @@ class Fit:
             covariance.freedom,
             self.design.clusters,
             covariance.freedoms is not None,
-            covariance.contradiction and covariance.contradiction.what,
+            covariance.contradiction.what if covariance.contradiction else None,
         )
 
     def _notes(self, tests: Sequence[Test | None]) -> Iterator[str]:

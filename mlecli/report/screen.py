@@ -117,7 +117,7 @@ def _errors(model: Fitted) -> str | None:
     if uncertainty.contradiction is None:
         return text
     if uncertainty.kind == "posterior":
-        return f"{text}, which may mislead: {uncertainty.contradiction}. With no prior they are robust."
+        return f"{text}, which may mislead: {uncertainty.contradiction}"
     return f"{text}, since {uncertainty.contradiction}"
 
 

@@ -19,7 +19,7 @@ TOLERANCE = 1e-12
 LOOSE_TOLERANCE = 1e-8
 """Once the programme has all the worst rows, what is left of the gap is its own rounding."""
 SLACK = 1e-11
-"""Of the loss. Ties can leave the equal optima no room inside, which rounding would make none at all."""
+"""Of the loss. Where ties leave the equal optima no room, rounding must not rule them out."""
 MOST_ROUNDS = 200
 
 
@@ -27,7 +27,8 @@ def minimise(problem: Problem, strength: float) -> Solution:
     columns, beta = np.flatnonzero(problem.free), np.zeros_like(problem.start)
     size = np.sqrt(problem.target_size / problem.rows.shape.weight)
     kept: Block | None = None
-    bound, tight = 0.0, np.zeros((len(columns), 0))
+    tight: Floats = np.zeros((len(columns), 0))
+    bound = 0.0
     for rounds in range(MOST_ROUNDS):
         worst, loss = _worst_rows(problem, beta)
         rounding = 1e-14 * size + 1e-15 * np.abs(beta).sum()
