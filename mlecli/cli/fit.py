@@ -48,8 +48,7 @@ def command(
 ) -> None:
     """Fit a likelihood, and perhaps a prior, and print certified estimates."""
     source = options.source(context, paths)
-    for destination in filter(None, (save, plot)):
-        files.check_destination(destination, files.identities(source))
+    files.check_outputs(save, plot)
     if plot is not None:
         from mlecli.report.plot import check_request
 

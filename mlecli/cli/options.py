@@ -14,7 +14,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mlecli.cli import heap
 from mlecli.errors import BadInput
 
 Command = Callable[..., None]
@@ -246,6 +245,4 @@ def source(context: typer.Context, files: list[str] | None) -> list[str]:
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         typer.echo(context.get_help())
         raise typer.Exit(2)
-    if files and "memory" in context.params and context.params["memory"] is None:
-        heap.expect(files)
     return files or ["-"]

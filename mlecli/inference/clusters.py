@@ -1,8 +1,8 @@
 """Robust errors for clusters of rows, from how far each cluster moves the estimates.
 
 `plain` moves them by H^-1 u, for a cluster with score u. `jackknife` leaves the cluster out of the
-Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate gradients
-with one pass over the rows a step, so no cluster's own Hessian is ever stored.
+Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate
+gradients with one pass over the rows a step, so no cluster's own Hessian is ever stored.
 """
 
 from collections.abc import Callable

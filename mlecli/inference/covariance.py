@@ -1,7 +1,7 @@
 """Which standard errors a fit gets. Each covariance is kept as a root R, with R'R the matrix.
 
-With no option they are the model's own, until the data contradict its spread. Then, as with sampling
-weights or clusters, they are robust, and corrected for leverage and degrees of freedom.
+With no option they are the model's own, until the data contradict its spread. Then, as with
+sampling weights or clusters, they are robust, and corrected for leverage and degrees of freedom.
 """
 
 import math

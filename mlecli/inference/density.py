@@ -54,7 +54,9 @@ class Density:
         return np.asarray(np.abs(block.y - block.eta(self.beta)[0]) / self.spread(block))
 
     def kernel(self, block: Block) -> Floats:
-        return np.asarray(np.exp(-np.square(np.minimum(self.distances(block) / self.width, 30)) / 2))
+        return np.asarray(
+            np.exp(-np.square(np.minimum(self.distances(block) / self.width, 30)) / 2)
+        )
 
     def derivatives(self, block: Block) -> tuple[Floats, Floats]:
         assert self.inverse is not None
@@ -62,7 +64,8 @@ class Density:
         # About mean / leverage rows like this one lie in the window.
         leverage = block.x.quadratic(self.inverse) / spread
         shrunk = self.mean * (self.kernel(block) + leverage) / (self.mean + leverage)
-        # A row on the fit could as well be on either side, and must not take its side from rounding.
+        # A row on the fit could as well be on either side, and must not take its side from
+        # rounding.
         above = block.eta(self.beta) - block.y > 1e-12 * np.abs(self.beta).max()
         return np.where(above, 1.0, -1.0), (2 * self.factor * shrunk / spread)[None, None]
 

@@ -1,7 +1,8 @@
 """Robust errors for independent rows: H^-1 (sum of score score') H^-1.
 
-`plain` is HC1. `corrected` is HC3, which divides each score by 1 - leverage, with degrees of freedom
-from the number of rows that each coefficient effectively rests on (after Bell and McCaffrey).
+`plain` is HC1. `corrected` is HC3, which divides each score by 1 - leverage, with degrees of
+freedom from the number of rows that each coefficient effectively rests on (after Bell and
+McCaffrey).
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Maximum error: a linear programme on the worst rows, grown until no other row is worse.
 
-Few rows set that error, so most weights may be free to wander. Among the fits that reach it, the one
-of least squared error is then found in the same way, from the rows that it would leave outside.
+Few rows set that error, so most weights may be free to wander. Among the fits that reach it, the
+one of least squared error is then found in the same way, from the rows that it would leave outside.
 """
 
 from dataclasses import replace
