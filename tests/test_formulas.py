@@ -278,3 +278,8 @@ def test_the_dot_says_what_it_leaves_out():
     frame = FRAME.assign(id=FRAME.index)
     assert "id left out" in notes(mlecli.fit(frame, formula="y ~ ."))
     assert "left out" not in notes(mlecli.fit(frame, formula="y ~ . - id"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_undefined_value_in_an_interaction_is_refused_with_no_warning():
+    assert "log(k) is not a finite" in refusal(BadInput, mlecli.fit, FRAME, formula="y ~ log(k):g")

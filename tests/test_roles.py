@@ -79,7 +79,9 @@ def remedies(tmp_path, frame, *call):
     pattern = r"--(?:drop|missing|noise|categorical|weights-are) (?:'[^']*'|[\w,]*\w)"
     reports = {}
     for option in re.findall(pattern, message.partition("\n")[2]):
-        run = cli("fit", path, *call, *shlex.split(option), "--format", "json")
+        flag, value = shlex.split(option)
+        given = dict(zip(call[::2], call[1::2], strict=True)) | {flag: value, "--format": "json"}
+        run = cli("fit", path, *(word for pair in given.items() for word in pair))
         assert run[0] == 0, (option, run[2])
         reports[option] = run.json
     return message, reports
@@ -169,6 +171,16 @@ def test_an_offset_that_looks_unlogged_is_named():
         assert "--exposure years" in notes(mlecli.fit(rates(top), offset="years"))
     for top in (50, 1e6):
         assert "--exposure years" in refusal(BadInput, mlecli.fit, rates(top), offset="years")
+    for top in (8, 365):
+        any_claim = rates(top).assign(y=lambda frame: np.where(frame.y > 1, "yes", "no"))
+        assert "--exposure years" in notes(mlecli.fit(any_claim, offset="years"))
+
+
+def test_a_logged_offset_above_zero_passes_without_remark():
+    frame = rates(1e5).assign(years=lambda frame: np.log(frame.years))
+    assert "unlogged" not in notes(mlecli.fit(frame, offset="years"))
+    frame.loc[frame.y.idxmin(), "years"] = np.log(1e-30)
+    assert "unlogged" not in notes(mlecli.fit(frame, offset="years"))
 
 
 def test_all_bad_columns_are_named_at_once(tmp_path):

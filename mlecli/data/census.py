@@ -62,7 +62,8 @@ class UsedRows:
 
     def refuse(self, name: str, where: Callable[[Chunk], Mask], rule: str, remedy: str) -> None:
         """Refuse the first row at which `where` holds, if any, quoting its value of `name`."""
-        for first in filter(None, self.map(partial(_first_row, self.values, name, where))):
+        firsts = self.map(partial(_first_row, self.values, name, where))
+        if first := next(filter(None, firsts), None):
             position, cell = first
             column = self.columns[name]
             text = column.kind is Kind.TEXT

@@ -173,7 +173,8 @@ def code_features(
     column alone, that is the intercept. A prior treats all levels alike, so a `penalised`
     feature leaves none out, except that a column of two levels is one indicator.
     """
-    for name in first.keys() - recipe.factors.keys() - {recipe.classes and recipe.target.name}:
+    labelled = {*recipe.factors, recipe.target.name} if recipe.classes else set(recipe.factors)
+    if name := next((name for name in first if name not in labelled), None):
         raise BadInput(
             f"--reference needs a text feature or a target of labels, and {name!r} is neither.",
             f"To treat its numbers as labels, add --categorical {shell_word(name)}."

@@ -81,10 +81,10 @@ def survey(table: Table, options: Options) -> Survey:
     return Survey(used, census, notes, dropped)
 
 
-def build(found: Survey, options: Options) -> Design:
-    used, census = found.used, found.census
-    noise = options.noise or found.default_noise
-    likelihood = coding.code_target(used, census, noise, options.columns, found.dropped)
+def build(surveyed: Survey, options: Options) -> Design:
+    used, census = surveyed.used, surveyed.census
+    noise = options.noise or surveyed.default_noise
+    likelihood = coding.code_target(used, census, noise, options.columns, surveyed.dropped)
     recipe = replace(used.recipe, classes=likelihood.classes)
     first = coding.references(options.columns, list(used.columns))
     names = [feature.name for feature in recipe.features] if options.prior.prior else []
@@ -94,7 +94,7 @@ def build(found: Survey, options: Options) -> Design:
     recipe = replace(recipe, features=features)
     clusters = find_clusters(used)
     encoder = Encoder(recipe, used.columns, clusters=clusters)
-    raw = _rows(found, encoder, census.rows)
+    raw = _rows(surveyed, encoder, census.rows)
     moments, totals = measure(raw, likelihood)
     checks.check_values(used, encoder, likelihood, moments, totals)
     if recipe.weights_are == "sampling":  # The sum of the scaled weights, without its rounding.
@@ -103,12 +103,12 @@ def build(found: Survey, options: Options) -> Design:
     spread, size = np.ones(recipe.width), np.zeros(recipe.width)
     spread[encoder.at], size[encoder.at] = moments.spread[:-2], moments.size[:-2]
     bare = replace(recipe, features=(), intercept=True)
-    notes = list(found.notes)
+    notes = list(surveyed.notes)
     if single := [feature.name for feature in features if not feature.width]:
         notes.append(f"{listing(single)} left out: a single level")
-    if noise == coding.NOISE_OF_RATES:
-        notes += offsets.check_logged(used)
-    elif recipe.exposure and isinstance(likelihood, Additive):
+    if not isinstance(likelihood, Additive):
+        notes += offsets.check_logged(used, encoder, of_rates=noise == coding.NOISE_OF_RATES)
+    elif recipe.exposure:
         notes.append(
             f"Under {noise} noise {recipe.offset_name} is added to the mean: it is no rate"
         )
@@ -116,8 +116,8 @@ def build(found: Survey, options: Options) -> Design:
         recipe,
         likelihood,
         scaling,
-        _rows(found, encoder.scaled(scaling), totals.n),
-        _rows(found, Encoder(bare, used.columns, _for_intercept(scaling), clusters), totals.n),
+        _rows(surveyed, encoder.scaled(scaling), totals.n),
+        _rows(surveyed, Encoder(bare, used.columns, _for_intercept(scaling), clusters), totals.n),
         totals,
         spread,
         size,
@@ -125,7 +125,7 @@ def build(found: Survey, options: Options) -> Design:
         float(moments.size[-2]),
         0 if clusters is None else clusters.count,
         tuple(notes),
-        found.dropped,
+        surveyed.dropped,
     )
 
 
@@ -133,16 +133,16 @@ def _for_intercept(scaling: Scaling) -> Scaling:
     return replace(scaling, shift=np.zeros(1), scale=np.ones(1))
 
 
-def _rows(found: Survey, encoder: Encoder, weight: float) -> Rows:
-    table = found.used.table
+def _rows(surveyed: Survey, encoder: Encoder, weight: float) -> Rows:
+    table = surveyed.used.table
     dense, factors = len(encoder.at), len(encoder.coded)
     reserve(
         6 * dense * table.rows / len(table.chunks),
         f"Writing out {dense:,} columns",
         "Use fewer features, or fewer levels in the formula's interactions.",
     )
-    shape = Shape(found.census.rows, weight, encoder.recipe.width, dense, factors, table.budget)
-    return Rows(table.chunks, shape, partial(_encode, found.used.gaps, encoder))
+    shape = Shape(surveyed.census.rows, weight, encoder.recipe.width, dense, factors, table.budget)
+    return Rows(table.chunks, shape, partial(_encode, surveyed.used.gaps, encoder))
 
 
 def _encode(gaps: Gaps, encoder: Encoder, chunk: Chunk, share: float) -> Block:

@@ -103,7 +103,8 @@ class Encoder:
                 at += span
         self.plain = as_slice(np.array(list(plain.values()), dtype=np.intp))
         self.plain_count = len(plain)
-        self.at = np.array([0] * recipe.intercept + [*plain, *at], dtype=np.intp)
+        intercept = [0] if recipe.intercept else []
+        self.at = np.array([*intercept, *plain, *at], dtype=np.intp)
         target = columns.get(recipe.target.name)
         self.classes: Ints | None = None
         if target is not None and target.kind is Kind.TEXT:

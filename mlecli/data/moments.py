@@ -41,8 +41,8 @@ class Totals:
 def measure(rows: Rows, likelihood: Likelihood) -> tuple[Moments, Totals]:
     # Measuring from one row keeps the digits of a spread of 1 about a mean of 1e9, and makes the
     # spread of a constant column exactly 0.
-    origin = next(rows.map(_first_row, threads=False))
     with np.errstate(all="ignore"):
+        origin = next(rows.map(_first_row, threads=False))
         parts, sums, lightest, invalid = rows.sum(partial(_measure, likelihood, origin), 4)
         masses, means, squares = map(np.array, zip(*parts, strict=True))
         mass = masses.sum()

@@ -1,7 +1,8 @@
-"""An offset of counts that should have been given as an exposure.
+"""An offset that should have been given as an exposure.
 
 With an intercept alone, counts y with an offset o have, up to a constant, the log-likelihood
 `sum(y * o) - sum(y) * log(sum(exp(o)))`. That is compared for o, for log(o) and for no offset.
+Successes are taken for counts, which is near enough for a warning.
 """
 
 from functools import partial
@@ -10,53 +11,57 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.data.census import UsedRows
-from mlecli.data.expressions import Expression
-from mlecli.data.values import Values
+from mlecli.data.encoder import Encoder
 from mlecli.errors import BadInput, shell_word
 from mlecli.reading import Chunk
 
 WIDEST_LOG_RANGE = 40.0
 """No two real exposures differ by a factor of exp(40), which is 2e17."""
+FLOAT_LOG_RANGE = 700.0
+"""Below 0 this much is allowed, since a tiny number often stands in for an exposure of 0."""
 CLEAR_GAIN = 2.0
 """In log-likelihood: about what is significant at 5%."""
 
 
-def check_logged(used: UsedRows) -> list[str]:
-    """Refuse an offset that cannot be a logarithm, and remark on one that does not act as one."""
-    recipe = used.recipe
-    if recipe.offset is None or recipe.exposure:
+def check_logged(used: UsedRows, encoder: Encoder, of_rates: bool) -> list[str]:
+    """Remark on an offset that does not act as a logarithm. One `of_rates` must be able to."""
+    name = used.recipe.offset
+    if name is None or used.recipe.exposure:
         return []
-    task = partial(_sums, used.values, recipe.target.expression, recipe.offset)
-    ends, sums, log_sums = map(np.array, zip(*used.map(task), strict=True))
+    parts = used.map(partial(_sums, encoder, name))
+    ends, sums, log_sums = map(np.array, zip(*parts, strict=True))
     low, high = ends.min(), ends.max()
-    instead = f"give --exposure {shell_word(recipe.offset)} in place of --offset"
-    if high > low + WIDEST_LOG_RANGE:
+    instead = f"give --exposure {shell_word(name)} in place of --offset"
+    too_wide = high - max(low, 0) > WIDEST_LOG_RANGE or high - low > FLOAT_LOG_RANGE
+    if too_wide and of_rates:
         raise BadInput(
-            f"The offset {recipe.offset!r} runs from {low:g} to {high:g}, so it looks unlogged: "
+            f"The offset {name!r} runs from {low:g} to {high:g}, so it looks unlogged: "
             "an offset is added to the logarithm of the mean as it stands.",
             f"To have its logarithm taken, {instead}." if low >= 0 else "Check its values.",
         )
-    if low <= 0:
+    if low >= 0 and too_wide:
+        why = f"it runs from {low:g} to {high:g}"
+    elif low > 0 and _logarithm_fits_best(sums, log_sums):
+        why = "the target follows it more closely than its exponential"
+    else:
         return []
+    return [f"The offset {name!r} looks unlogged, since {why}. If so, {instead}"]
+
+
+def _logarithm_fits_best(sums: Floats, log_sums: Floats) -> bool:
     count, *products = sums.sum(axis=0)
     as_given, logged, without = products - count * np.logaddexp.reduce(log_sums, axis=0)
-    if logged < max(as_given, without) + CLEAR_GAIN:
-        return []
-    return [
-        f"The offset {recipe.offset!r} looks unlogged, since the counts follow it more closely "
-        f"than its exponential. If so, {instead}"
-    ]
+    return bool(logged > max(as_given, without) + CLEAR_GAIN)
 
 
-def _sums(
-    values: Values, target: Expression, column: str, chunk: Chunk, index: Ints
-) -> tuple[Floats, Floats, Floats]:
+def _sums(encoder: Encoder, name: str, chunk: Chunk, index: Ints) -> tuple[Floats, Floats, Floats]:
     """The offset's ends; sum(y) and each candidate's sum(y * o); and its log(sum(exp(o)))."""
-    weight, offset = values.weights(chunk), values.cells(chunk, column)
-    counts = weight * values.of(target, chunk)
+    weight, offset = encoder.values.weights(chunk), encoder.values.cells(chunk, name)
+    counts, trials = weight * encoder.target(chunk), encoder.trials(chunk)
+    mass = weight if trials is None else weight * trials
     with np.errstate(all="ignore"):  # The logarithms serve only if every offset is above 0.
         candidates = np.array([offset, np.log(offset), np.zeros(len(offset))])
         top = candidates.max(axis=1)
-        log_sums = top + np.log(np.exp(candidates - top[:, None]) @ weight)
+        log_sums = top + np.log(np.exp(candidates - top[:, None]) @ mass)
         sums = np.array([counts.sum(), *candidates @ counts])
     return np.array([offset.min(), offset.max()]), sums, log_sums

@@ -123,7 +123,7 @@ class Recipe:
     @cached_property
     def terms(self) -> list[str]:
         names = [term for feature in self.features for term in feature.terms()]
-        return [INTERCEPT] * self.intercept + names
+        return [INTERCEPT, *names] if self.intercept else names
 
     @cached_property
     def spans(self) -> list[range]:

@@ -192,7 +192,7 @@ def _unfit(table: Table, columns: Sequence[Column], grouped: bool) -> dict[str, 
         elif column.kind is Kind.DATE:
             reasons[column.name] = "it holds dates"
         elif column.name in numbered:
-            reasons[column.name] = "it holds whole numbers, and is named as an identifier"
+            reasons[column.name] = "whole numbers, named as an identifier"
         elif column.nearly_all_different and not grouped:
             every = "every" if column.all_different else "nearly every"
             reasons[column.name] = f"{every} value differs, as in an identifier"

@@ -60,19 +60,25 @@ def inspect(source: Source, options: Options) -> Inspected:
     ranges = _ranges(table)
     columns = tuple(_describe(c, parts.get(c.name, "unused"), ranges) for c in table.columns)
     try:
-        found = design.survey(table, options)
+        surveyed = design.survey(table, options)
     except MlecliError as refusal:
         notes = (*table.notes, f"fit would stop: {' '.join(str(refusal).splitlines())}")
         return Inspected(table.rows, None, recipe.target.name, (), None, columns, notes)
-    noises, used = tuple(suited_noises(found)), found.census.rows
+    noises, used = tuple(suited_noises(surveyed)), surveyed.census.rows
     return Inspected(
-        table.rows, used, recipe.target.name, noises, found.default_noise, columns, found.notes
+        table.rows,
+        used,
+        recipe.target.name,
+        noises,
+        surveyed.default_noise,
+        columns,
+        surveyed.notes,
     )
 
 
-def suited_noises(found: Survey) -> list[str]:
+def suited_noises(surveyed: Survey) -> list[str]:
     """The likeliest first. Whole numbers are taken for counts if some are 0, or by an offset."""
-    used, default = found.used, found.default_noise
+    used, default = surveyed.used, surveyed.default_noise
     if LIKELIHOODS[default].labelled or LIKELIHOODS[default].has_trials:
         return [default]
     check = partial(_least_and_noises, used.values, used.recipe.target.expression)
