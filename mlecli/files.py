@@ -99,12 +99,3 @@ def _replace(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def identities(source: object) -> object:
-    """Only `cli/fit.py` still calls this."""
-    return source
-
-
-def check_destination(path: Path, inputs: object) -> None:
-    """Only `cli/fit.py` still calls this."""

@@ -63,8 +63,11 @@ def kinds_for(
     """How to read each of the input's `names`: as the model's column was, or not at all."""
     kinds: dict[str, Kind | Spelling] = dict.fromkeys(wanted, Kind.NUMBER)
     kinds |= dict.fromkeys(model.recipe.dates, Kind.DATE)
-    kinds |= model.training.spellings if model.training else {}
-    kinds |= dict.fromkeys(_labels(model), Kind.TEXT)
+    saved = model.training.spellings if model.training else {}
+    kinds |= saved
+    for name in _labels(model):
+        if name not in saved or saved[name].kind is not Kind.TEXT:
+            kinds[name] = Spelling(Kind.TEXT)
     needed = {found: kinds[name] for name, found in _match_names(wanted, names).items()}
     return {name: needed.get(name, Kind.EMPTY) for name in names}
 
