@@ -217,3 +217,10 @@ def test_the_remedies_for_a_reference_and_for_unclear_weights_work(tmp_path):
     frame = simulate("gaussian").assign(k=lambda f: 2 + f.index % 3)
     assert len(remedies(tmp_path, frame, "-y", "y", "--reference", "k=3")[1]) == 1
     assert len(remedies(tmp_path, frame, "--weights", "k")[1]) == 2
+
+
+@pytest.mark.parametrize(("typed", "level"), [("01", "01"), ("1", "1"), ("2.0", "2"), ("Q", "q")])
+def test_a_reference_is_first_matched_as_it_was_typed(typed, level):
+    frame = FRAME.assign(g=["1", "01", "2", "q"] * 15)
+    model = fit(frame, "gaussian", categorical="g", reference={"g": typed})
+    assert model.recipe.factors["g"].levels[0] == level

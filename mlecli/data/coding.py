@@ -50,11 +50,15 @@ def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
 
 
 def _match(option: str, given: str, name: str, levels: Sequence[str]) -> str:
-    spellings = [clean_label(str(given))]
+    """The level as it was typed, else as it would be read, else in another letter case."""
+    typed = str(given).strip()
+    spellings = [typed, clean_label(typed)]
     with suppress(ValueError):
         spellings.append(number_label(float(given)))
-    exact = [level for level in levels if level in spellings]
-    close = exact or [level for level in levels if level.casefold() == spellings[0].casefold()]
+    for spelling in spellings:
+        if spelling in levels:
+            return spelling
+    close = [level for level in levels if level.casefold() == clean_label(typed).casefold()]
     if len(close) != 1:
         raise BadInput(
             f"{option}: no row that is used has {given!r} in column {name!r}.",
