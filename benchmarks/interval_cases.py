@@ -47,7 +47,7 @@ CASES = [
     *(Case("default", "poisson", f"dispersion {d}", rows=40) for d in (1.5, 5)),
     Case("default", "poisson", "negative binomial"),
     Case("default", "binomial", "beta-binomial"),
-    *(Case("default", "gaussian", "spread as x", n, s) for n in (50, 500) for s in (0.5, 1)),
+    *(Case("default", "gaussian", "spread as x", n, s) for n in (50, 100, 500) for s in (0.5, 1)),
     Case("default", "gaussian", "spread as abs(x)"),
     Case("default", "gaussian", "Student's t, 2 df"),
     *(Case("default", "laplace", "spread as x", 235, skew) for skew in (0.5, 1)),

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict, TypeVar
 
@@ -68,7 +68,7 @@ class ColumnOptions:
             object.__setattr__(self, "missing", choice("--missing", self.missing, ("drop", "fill")))
         if self.offset is not None and self.exposure is not None:
             raise BadInput("--exposure and --offset each give an offset.", "Give one of them.")
-        if self.formula is not None and (self.target or self.features is not None):
+        if self.formula is not None and (self.target is not None or self.features is not None):
             raise BadInput(
                 "--formula already names the target and the features.",
                 "Leave out --target and --features.",
@@ -145,7 +145,13 @@ class Options:
 
 def _take(group: type[Group], keywords: dict[str, Any]) -> Group:
     names = [member.name for member in fields(group)]  # type: ignore[arg-type]
-    return group(**{name: keywords.pop(name) for name in names if name in keywords})
+    return group(**{name: _plain(keywords.pop(name)) for name in names if name in keywords})
+
+
+def _plain(value: Any) -> Any:
+    """Any collection of names, such as a frame's columns, as a tuple."""
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return tuple(value) if is_collection else value
 
 
 class ReadKeywords(TypedDict, total=False):

@@ -70,3 +70,18 @@ def test_no_settings_are_claimed_where_none_give_the_fit(noise, prior, more):
     assert not re.search(
         r"^ scikit-learn", fit(simulate(noise), noise, prior, **more).explain(), re.M
     )
+
+
+@pytest.mark.parametrize("prior", ["gaussian", "laplace"])
+def test_two_classes_have_scikit_learns_single_set_of_weights(prior):
+    frame = simulate("bernoulli")
+    model = fit(frame, "categorical", prior, features="a,c", standardize=False)
+    call = re.search(r"^ scikit-learn +(.*)", explanation(model), re.M)[1]
+    peer = eval(call, vars(linear_model)).set_params(**TIGHT).fit(frame[["a", "c"]], frame.y)
+    close(peer.predict_proba(frame[["a", "c"]])[:, 1], model.predict(frame)["p[yes]"], 1e-4)
+
+
+def test_glmnet_is_not_offered_a_single_column():
+    frame = simulate("gaussian")
+    offered = [" glmnet(" in fit(frame, "gaussian", features=x).explain() for x in ("a", "a,b")]
+    assert offered == [False, True]

@@ -30,7 +30,13 @@ def test_every_pair(noise, prior, variant):
         frame = frame.assign(w=rng.uniform(0.1, 3, len(frame)), o=rng.normal(1, 0.3, len(frame)))
         roles = {"weights": "w"} | ({} if noise == "categorical" else {"offset": "o"})
     model = fit(
-        frame, noise, prior, features="a,b,c,g", intercept=variant != "no intercept", **roles
+        frame,
+        noise,
+        prior,
+        features="a,b,c,g",
+        intercept=variant != "no intercept",
+        weights_are="counts" if roles else None,
+        **roles,
     )
     assert_optimal(frame, model, **roles)
     assert model.optimizer.optimality < 1e-7

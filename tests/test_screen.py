@@ -2,9 +2,14 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 from rich.cells import cell_len
+from scipy import stats
 from support import PAIRS, SAMPLES, cli, close, fit, simulate, written
+
+import mlecli
 
 RENTS = SAMPLES / "rents.csv"
 NUMBER = re.compile(r"-?\d[\d.,]*\d(?:e[-+]\d+)?")
@@ -97,3 +102,45 @@ def test_names_stay_text(tmp_path, call, form):
     assert status == (2 if "absent" in call else 0)
     assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", out + err)
     assert call.startswith("compare") or (names["a"] in out + err and names["c"] in out + err)
+
+
+def many_levels():
+    frame = simulate("gaussian", 600)
+    return frame.assign(g=[f"s{row % 100:02}" for row in range(600)])
+
+
+def test_a_long_table_is_folded_but_for_json_csv_and_all(tmp_path):
+    path = written(many_levels(), tmp_path / "a.csv")
+    screen = cli("fit", path).out
+    assert len(screen.splitlines()) < 30 and "96 more terms (96 of g); --all" in screen
+    assert "g[s99]" in cli("fit", path, "--all").out
+    assert len(cli("fit", path, "--format", "csv").csv) == 103
+
+
+def test_a_coin_and_a_die_show_each_label_with_its_interval():
+    coin = mlecli.fit(pd.DataFrame({"toss": ["heads"] * 7 + ["tails"] * 3}))
+    assert re.search(r"p\[heads\] +0\.7 +0\.376\d* +0\.900", repr(coin))
+    die = repr(mlecli.fit(pd.DataFrame({"face": list("abcdefaab")})))
+    assert "(intercept)" not in die and all(f"p[{face}]" in die for face in "abcdef")
+
+
+def test_the_intervals_of_a_gaussians_parameters_are_exact():
+    y = simulate("gaussian", 12).y
+    intervals = mlecli.fit(y.to_frame()).to_dict()["parameter_intervals"]
+    close(intervals["mu"], stats.t.interval(0.95, 11, y.mean(), y.sem()))
+    close(intervals["sigma"], np.sqrt(11 * y.var() / stats.chi2.ppf([0.975, 0.025], 11)))
+
+
+def test_figures_are_labelled_for_what_they_are():
+    def words(*arguments, **keywords):
+        return " ".join(repr(fit(*arguments, **keywords)).split())
+
+    frame = simulate("bernoulli")
+    majority = frame.y.value_counts(normalize=True).max()
+    assert f"(majority rate {majority:.4g})" in words(frame, "bernoulli")
+    assert "prior's scale of 2, as you set it" in words(
+        frame, "bernoulli", "gaussian", prior_scale=2
+    )
+    frame = simulate("gaussian")
+    assert "against an intercept alone" in words(frame, "gaussian", intercept=False)
+    assert "with -y, or leave them out with --drop" in words(frame.assign(y=frame.a), "gaussian")

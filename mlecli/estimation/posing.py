@@ -148,7 +148,8 @@ def _check_rank(design: Design, rank: int) -> None:
         weighted = design.recipe.weights is not None
         raise NoEstimate(
             f"With {counted(design.recipe.width, 'column')} and {counted(n, 'observation')}"
-            f"{' (the sum of the weights)' * weighted}, any target would be fitted exactly.",
+            f"{' (the sum of the weights)' * weighted}, any target would be fitted exactly."
+            + "".join(f" {note}." for note in design.dropped),
             "Add --prior gaussian or --prior laplace, or use fewer features.",
         )
 

@@ -1,8 +1,10 @@
 """Robust errors for clusters of rows, from how far each cluster moves the estimates.
 
-`plain` moves them by H^-1 u, for a cluster with score u. `jackknife` leaves the cluster out of the
+`plain` moves them by H^-1 u, for a cluster with score u. `corrected` leaves the cluster out of the
 Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate
 gradients with one pass over the rows a step, so no cluster's own Hessian is ever stored.
+
+Scores and moves are held in the basis in which H is the identity.
 """
 
 from collections.abc import Callable
@@ -20,7 +22,7 @@ from mlecli.solvers.linalg import square_root
 
 KEPT = 1e-9
 """The share of a cluster that stays in the Hessian, so that it is never singular."""
-TOLERANCE = 1e-6
+TOLERANCE = 1e-4
 MOST_STEPS = 100
 SLICE_CELLS = 500_000
 
@@ -30,58 +32,74 @@ def plain(
 ) -> Sandwich:
     scores = _scores(information, clusters)
     correction = clusters / (clusters - 1) * (n - 1) / (n - rank)
-    root = square_root(correction * scores.T @ scores) @ information.inverse
-    return Sandwich(root, _blind(information, contrasts, clusters))
+    root = square_root(correction * scores.T @ scores) @ information.root
+    return Sandwich(root, _blind(information, contrasts, _decisive(information, clusters)))
 
 
-def jackknife(information: Information, contrasts: Floats, clusters: int) -> Sandwich:
+def corrected(information: Information, contrasts: Floats, clusters: int) -> Sandwich:
     """Each contrast has one degree of freedom fewer than the clusters it effectively rests on."""
-    moves = _left_out(information, _scores(information, clusters))
-    root = square_root((clusters - 1) / clusters * moves.T @ moves)
+    scores, decisive = _scores(information, clusters), _decisive(information, clusters)
+    if decisive.any():
+        scores -= _decided(information, scores * decisive[:, None])
+    moves = _left_out(information, scores, TOLERANCE)
+    # Leaving a cluster out overshoots. Each move is cut to the length that CR2 gives it.
+    squares = np.vecdot(moves, moves)
+    moves *= np.sqrt(_ratio(np.vecdot(scores, moves), squares, squares > 0))
+    root = square_root(moves.T @ moves) @ information.root
+
     directions = information.shaped(contrasts @ information.inverse)
     shares = _shares(information, directions, clusters, 2 if information.sampling else 1)
     effective = np.square(shares.sum(axis=0)) / np.square(shares).sum(axis=0)
-    return Sandwich(root, _blind(information, contrasts, clusters), np.maximum(effective - 1, 1))
+    return Sandwich(root, _blind(information, contrasts, decisive), np.maximum(effective - 1, 1))
 
 
-def _blind(information: Information, contrasts: Floats, clusters: int) -> Floats:
-    """About the variance of each contrast along directions that a single cluster determines.
-
-    Leaving out a cluster magnifies just those directions, by 1 / KEPT, so a random push finds them.
-    """
+def _decisive(information: Information, clusters: int) -> Mask:
+    """The clusters with enough leverage to determine some direction alone."""
     leverage = _shares(information, information.shaped(information.root), clusters).sum(axis=1)
-    if leverage.max() < FULL_LEVERAGE:
+    return np.asarray(leverage >= FULL_LEVERAGE)
+
+
+def _decided(information: Information, pushes: Floats) -> Floats:
+    """The part of each cluster's push along the directions that it determines alone.
+
+    Leaving the cluster out magnifies just those, by 1 / KEPT.
+    """
+    return KEPT * _left_out(information, pushes, TOLERANCE / 100)
+
+
+def _blind(information: Information, contrasts: Floats, decisive: Mask) -> Floats:
+    """About the variance of each contrast along such directions, from a random push."""
+    if not decisive.any():
         return np.zeros(len(contrasts))
-    noise = np.random.default_rng(0).standard_normal((len(information.root), clusters))
-    pushes = np.linalg.solve(information.root, noise * (leverage >= FULL_LEVERAGE)).T
-    return np.asarray(np.square(KEPT * _left_out(information, pushes) @ contrasts.T).sum(axis=0))
+    pushes = np.random.default_rng(0).standard_normal((len(decisive), len(information.root)))
+    moves = _decided(information, pushes * decisive[:, None]) @ information.root
+    return np.asarray(np.square(moves @ contrasts.T).sum(axis=0))
 
 
-def _shares(information: Information, directions: Floats, clusters: int, power: int = 1) -> Floats:
-    """(clusters, directions): the curvature along each, with the weights raised to `power`."""
-    work = partial(_own_shares, information.derivatives, directions, power)
-    return _by_cluster(information, work, clusters, len(directions))
-
-
-def _left_out(information: Information, scores: Floats) -> Floats:
-    """(H - H_g)^-1 u for each cluster's row u of `scores`."""
-    root = information.root
-    residual = scores @ root.T
-    solution, direction = np.zeros_like(residual), residual.copy()
+def _left_out(information: Information, pushes: Floats, tolerance: float) -> Floats:
+    """(H - H_g)^-1 u, for each cluster's row u of `pushes`."""
+    root, residual = information.root, pushes.copy()
+    solution, direction = np.zeros_like(residual), pushes
     size = np.vecdot(residual, residual)
-    enough = TOLERANCE**2 * size.mean()
+    enough = tolerance**2 * size.mean()
     for _ in range(MOST_STEPS):
         if not (going := size > enough).any():
             break
         bend = partial(_own_bend, information.derivatives, information.shaped(direction @ root))
-        own = _by_cluster(information, bend, len(scores), len(information.problem.free))
+        own = _by_cluster(information, bend, len(pushes), len(information.problem.free))
         image = direction - (1 - KEPT) * own[:, information.support] @ root.T
         length = _ratio(size, np.vecdot(direction, image), going)
         solution += length * direction
         residual -= length * image
         size, before = np.vecdot(residual, residual), size
         direction = residual + _ratio(size, before, going) * direction
-    return solution @ root
+    return solution
+
+
+def _shares(information: Information, directions: Floats, clusters: int, power: int = 1) -> Floats:
+    """(clusters, directions): the curvature along each, with the weights raised to `power`."""
+    work = partial(_own_shares, information.derivatives, directions, power)
+    return _by_cluster(information, work, clusters, len(directions))
 
 
 def _ratio(top: Floats, bottom: Floats, wanted: Mask) -> Floats:
@@ -92,7 +110,9 @@ def _scores(information: Information, clusters: int) -> Floats:
     size = len(information.problem.free)
     reserve(8 * clusters * size, "Clustered errors", "Use fewer, larger clusters.")
     work = partial(_own_scores, information.derivatives)
-    return _by_cluster(information, work, clusters, size)[:, information.support]
+    return (
+        _by_cluster(information, work, clusters, size)[:, information.support] @ information.root.T
+    )
 
 
 ClusterSums = Callable[[Block, Ints, int], Floats]

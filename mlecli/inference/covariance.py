@@ -129,7 +129,7 @@ def _robust(
     listed = reported.any(axis=0)
     contrasts = reported[:, listed].T
     if count and corrected:
-        found, freedom = clusters.jackknife(information, contrasts, count), count - 1
+        found, freedom = clusters.corrected(information, contrasts, count), count - 1
     elif count:
         found = clusters.plain(information, contrasts, count, n, rank)
         freedom = None if freedom is None else count - 1

@@ -19,10 +19,13 @@ from mlecli.estimation.tails import skewed_tail
 from mlecli.likelihoods import Likelihood
 from mlecli.solvers.problem import Problem
 
-FALSE_ALARMS = 0.018
+FALSE_ALARMS = 0.02
 """How often a model that is right may be doubted."""
 OVERDISPERSION, UNDERDISPERSION = 0.009, 0.001
 """The parts of that which go to the level of the spread, where the likelihood fixes it."""
+EVEN_HARM = 0.2
+"""A symmetric column's part of the rest, where a skewed one gets up to 4 more."""
+NO_VARIATION = 1e-9
 FEWEST_SPARE_ROWS = 4
 MOST_LEVERAGE = 0.95
 """The residual of a row past this is too near 0 to be scaled back up."""
@@ -51,39 +54,43 @@ def contradiction(
     if n < FEWEST_SPARE_ROWS or not squares > 0:
         return None
 
-    allowed = FALSE_ALARMS
+    allowed, pooled = FALSE_ALARMS, (1.0, 1.0)
     if likelihood.fixes_spread:
         allowed -= OVERDISPERSION + UNDERDISPERSION
         above = float(skewed_tail(score / np.sqrt(variance), cumulant / variance**1.5))
         if above < OVERDISPERSION or 1 - above < UNDERDISPERSION:
             what = f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
             return Contradiction(what, overdispersed=score > 0)
-        pooled = 1.0, 1.0
     else:
         mean = score / n
         pooled = squares / n - mean**2, cubes / n - 3 * mean * squares / n + 2 * mean**3
 
     # Each column is centred, so that only a trend counts.
     mean = first[1] / variance
-    trend = first[0] - mean * score
     spread = second[0] - mean * first[1]
     skew = third - 3 * mean * second[1] + 3 * mean**2 * first[2] - mean**3 * cumulant
-    varies = spread > 1e-9 * second[0]
-    if not varies.any() or pooled[0] <= 1e-12 * squares / n:
+    places = np.flatnonzero(spread > NO_VARIATION * second[0])
+    if not len(places) or pooled[0] <= NO_VARIATION * squares / n:
         return None
-    deviation = np.sqrt(pooled[0] * spread[varies])
-    scores, skewness = trend[varies] / deviation, pooled[1] * skew[varies] / deviation**3
-    tails = 2 * varies.sum() * skewed_tail(np.abs(scores), skewness * np.sign(scores))
-    if tails.min() >= allowed:
+    trend, spread, skew = (first[0] - mean * score)[places], spread[places], skew[places]
+    deviation = np.sqrt(pooled[0] * spread)
+    scores = trend / deviation
+    tails = skewed_tail(np.abs(scores), np.sign(scores) * pooled[1] * skew / deviation**3)
+
+    # A spread that grows towards a column's long tail does the most harm, so it gets the most
+    # doubt.
+    lopsided = np.clip(skew / cumulant / (spread / variance) ** 1.5, -2, 2)
+    harm = EVEN_HARM + np.square(np.maximum(lopsided * np.sign(scores), 0))
+    chances = tails * (2 * EVEN_HARM + np.square(lopsided)).sum() / harm
+    if chances.min() >= allowed:
         return None
     # A column is a plainer cause than the prediction or the leverage, which follow from it.
-    names = np.array([*terms, "the prediction", "the distance from the columns' means"])
-    names = np.r_[names, ["the reference level"] * (len(varies) - len(names))][varies]
-    is_column = np.flatnonzero(varies) < len(terms)
-    worst = np.argmax(np.abs(scores) * (tails < allowed) * np.where(is_column, 1.1, 1))
+    worst = np.argmax(np.abs(scores) * (chances < allowed) * np.where(places < len(terms), 1.2, 1))
+    causes = [*terms, "the prediction", "the distance from the columns' means"]
+    cause = causes[places[worst]] if places[worst] < len(causes) else "a reference level"
     way = "grows" if scores[worst] > 0 else "shrinks"
-    chance = f"p = {tails[worst]:.1g}" if tails[worst] > 1e-300 else "p < 1e-300"
-    return Contradiction(f"the spread {way} with {names[worst]} ({chance})")
+    chance = f"p = {chances[worst]:.1g}" if chances[worst] > 1e-300 else "p < 1e-300"
+    return Contradiction(f"the spread {way} with {cause} ({chance})")
 
 
 def _sums(

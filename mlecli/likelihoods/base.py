@@ -268,7 +268,8 @@ class Additive(Likelihood):
         return super().described(eta, moves, scale, n, level)
 
     def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
-        size, ones = np.abs(response.y - eta[0]) / np.sqrt(left), np.ones(len(left))
+        # The square root of a residual's size is nearly symmetric, and one outlier cannot rule it.
+        size, ones = np.sqrt(np.abs(response.y - eta[0]) / np.sqrt(left)), np.ones(len(left))
         return SpreadScores(size, ones, ones, ones)
 
     def link(self, mean: Floats) -> Floats:

@@ -39,7 +39,7 @@ ERRORS = {
     ("robust", False): "robust (HC1)",
     ("robust", True): "robust (HC3, Student's t)",
     ("clustered", False): "clustered (HC1)",
-    ("clustered", True): "clustered (jackknife, Student's t)",
+    ("clustered", True): "clustered (corrected for leverage, Student's t)",
     ("sandwich", False): "sandwich, with an estimated density",
     ("posterior", False): "posterior standard deviations",
 }
@@ -101,7 +101,7 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
     elif recipe.weights:
         yield "weights", f"{recipe.weights}, as counts (a row of weight 3 is three rows)"
     if recipe.offset:
-        yield "offset", recipe.offset
+        yield "offset", recipe.offset_name or ""
     if references := records.references(model):
         yield "reference", listing((f"{name} = {level}" for name, level in references.items()), 12)
     if errors := _errors(model):
