@@ -46,7 +46,7 @@ def test_the_table_of_estimates(noise, intercept):
     frame = simulate(noise)
     offset = None if noise == "categorical" else np.linspace(0, 1, len(frame))
     roles = {"features": "a,b,c,g", "offset": None if offset is None else "o"}
-    model = fit(frame.assign(o=offset), noise, level=0.9, intercept=intercept, **roles)
+    model = fit(frame.assign(o=offset), noise, level=0.9, se="model", intercept=intercept, **roles)
     table, theirs = model.coefficients, peer(noise, frame, design(frame, model), offset)
     close(table.estimate, flat(theirs.params))
     close(table.std_error, flat(theirs.bse), 1e-6)
@@ -88,7 +88,7 @@ def test_the_stand_in_hessian_of_many_classes_changes_no_result(prior, monkeypat
 def test_robust_and_clustered_errors_are_hc1(noise, clustered):
     frame = simulate(noise)
     n, groups = len(frame), np.arange(len(frame)) % 13
-    asked = {"cluster": "site"} if clustered else {"se": "robust"}
+    asked = {"se": "robust", "cluster": "site" if clustered else None}
     model = fit(frame.assign(site=groups), noise, features="a,b,c,g", **asked)
     table, x = model.coefficients, design(frame, model)
     kind = {"cov_type": "cluster", "cov_kwds": {"groups": groups, "use_correction": False}}
@@ -211,7 +211,7 @@ def test_auc_counts_a_tie_as_a_half():
 def test_a_rare_level_leaves_the_other_laplace_errors_alone():
     frame = simulate("laplace", 3001)
     rare = frame.head(2).assign(g="z", y=[5.0, -5.0])
-    before, after = (fit(f, "laplace").coefficients for f in (frame, pd.concat([frame, rare])))
+    before, after = (fit(f, "laplace", se="model").coefficients for f in (frame, pd.concat([frame, rare])))
     close(after.std_error[:-1], before.std_error, 0.02)
     assert 0.5 < after.std_error.iloc[-1] < 1.5  # Two rows of Laplace noise: about 1 / sqrt(2).
 

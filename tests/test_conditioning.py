@@ -49,7 +49,7 @@ def exact_least_squares(x, y):
 def test_least_squares_keeps_its_digits(name):
     columns, tolerance = DESIGNS[name]
     frame = pd.DataFrame(columns).assign(y=np.sin(5 * U) + V**2)
-    model = fit(frame, "gaussian")
+    model = fit(frame, "gaussian", se="model")
     beta, errors = exact_least_squares(design(frame, model), frame.y.to_numpy())
     np.testing.assert_allclose(model.coefficients.estimate, beta, rtol=tolerance)
     np.testing.assert_allclose(model.coefficients.std_error, errors, rtol=tolerance)
@@ -71,7 +71,7 @@ ALIASES = {
     "rounded sum": (lambda f: 0.1 * f.a + f.b / 3, "combination of a and b"),
     "shifted": (lambda f: 1.8 * f.a + 32, "(intercept) and a"),
     "far shifted": (lambda f: f.a + 1e9, "(intercept) and a"),
-    "indicator": (lambda f: (f.g == "p") * 1.0, "g[q] and g[r]"),
+    "indicator": (lambda f: (f.g == "p") * 1.0, "constant within the levels of g"),
     "constant": (lambda f: 0.1, "constant"),
     "zero": (lambda f: 0.0, "0 in every row"),
 }
@@ -96,7 +96,7 @@ def test_nested_text_columns_are_aliased_and_tested_by_their_rank():
     frame = simulate("gaussian")
     frame["h"] = frame.g.where(frame.g != "r", np.where(frame.index % 2, "r1", "r2"))
     model = fit(frame, "gaussian", test_terms=True)
-    assert list(model.coefficients.query("status == 'aliased'").term) == ["h[q]", "h[r2]"]
+    assert list(model.coefficients.query("status == 'aliased'").term) == ["g[q]", "g[r]"]
     assert model.tests.set_index("term").df[["g", "h"]].tolist() == [0, 1]
 
 

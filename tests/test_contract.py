@@ -109,7 +109,7 @@ def test_weights_are_repeats_in_every_figure(noise, prior, more):
     more = more | {"features": "a,b,c,g"}
     weighted = fit(frame, noise, prior, weights="w", **more)
     plain = fit(repeated, noise, prior, **more)
-    unlike = ("optimizer", "rows", "notes")
+    unlike = ("optimizer", "rows", "notes", "weights_are")
     assert_same(weighted.to_dict(), plain.to_dict(), 1e-6, unlike)
     assert_same(weighted.score(frame).to_dict(), plain.score(repeated).to_dict(), 1e-6, unlike)
     assert weighted.to_dict()["rows"]["used"] == (frame.w > 0).sum()

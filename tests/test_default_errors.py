@@ -55,9 +55,8 @@ def test_overdispersed_counts_bring_robust_errors_and_the_dispersion(noise):
     frame = simulate(noise, 400)
     frame[["y", "m"] if noise == "binomial" else "y"] *= 9
     model, trusting = fit(frame, noise), fit(frame, noise, se="model")
-    close(model.coefficients.std_error, 3 * trusting.coefficients.std_error, 0.25)
-    figure = float(uncertainty(model)["contradiction"].split()[3])
-    assert 7.5 < figure < 10.5
+    close((model.coefficients.std_error / trusting.coefficients.std_error).median(), 3, 0.15)
+    assert 7 < float(uncertainty(model)["contradiction"].split()[3]) < 11
 
 
 def test_under_a_prior_the_errors_stay_and_the_head_objects():

@@ -28,11 +28,11 @@ def test_the_keywords_are_the_fields_of_the_groups():
         (fit, options.FitKeywords, {"noise"}),
         (compare, options.CompareKeywords, {"noise", "prior"}),
         (inspect, options.ColumnKeywords, set()),
-        (score, options.ReadKeywords, set()),
+        (score, options.ReadKeywords, {"missing"}),
     ],
 )
 def test_each_command_takes_the_keywords_of_its_library_call(module, keywords, named):
-    own = {"context", "paths", "model", "form", "explain", "save", "plot"}
+    own = {"context", "paths", "model", "form", "explain", "whole", "save", "plot"}
     taken = set(signature(module.command).parameters) - own
     assert taken == set(get_type_hints(keywords)) - {"diagnostics"} | named
 

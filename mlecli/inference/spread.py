@@ -51,14 +51,15 @@ def contradiction(
     work = partial(_sums, likelihood, beta, precision, centre)
     totals, first, second, third = problem.rows.sum(work, problem.rows.shape.dense + 20)
     n, score, variance, cumulant, squares, cubes, ratio = totals
-    if n < FEWEST_SPARE_ROWS or not squares > 0:
+    if n < FEWEST_SPARE_ROWS or not squares > 0 or variance < NO_VARIATION:
         return None
 
     allowed, pooled = FALSE_ALARMS, (1.0, 1.0)
     if likelihood.fixes_spread:
         allowed -= OVERDISPERSION + UNDERDISPERSION
-        above = float(skewed_tail(score / np.sqrt(variance), cumulant / variance**1.5))
-        if above < OVERDISPERSION or 1 - above < UNDERDISPERSION:
+        side = np.sign(score)
+        tail = skewed_tail(abs(score) / np.sqrt(variance), side * cumulant / variance**1.5)
+        if tail < (OVERDISPERSION if score > 0 else UNDERDISPERSION):
             what = f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
             return Contradiction(what, overdispersed=score > 0)
     else:
