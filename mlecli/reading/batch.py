@@ -1,43 +1,46 @@
 """What every kind of source hands to a scan: rows whose cells are split, but not yet understood."""
 
-import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats, Ints, Mask
 from mlecli.reading.table import Kind
 
+NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+SAMPLE_ROWS = 1000
+SAMPLE_CELLS = 30_000
 
-@dataclass(frozen=True)
-class Cells:
-    """Part of a column, as written: row `i` holds `values[codes[i]]`. Values come in row order."""
+
+class Cells(NamedTuple):
+    """Part of a column, as written: row `i` holds `values[codes[i]]`."""
 
     values: Sequence[str]
     codes: Ints
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Cells":
+    def of(cls, cells: Iterable[str]) -> "Cells":
         position: dict[str, int] = {}
         codes = [position.setdefault(cell, len(position)) for cell in cells]
         return cls(list(position), np.array(codes, np.intp))
 
-    def first_row(self, value: int) -> int:
-        return int(np.argmax(self.codes == value))
+    def each(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
 
 
-@dataclass(frozen=True)
-class Oddity:
+class Oddity(NamedTuple):
     """A line that was not an ordinary row."""
 
     what: str
     line: int
 
 
-@dataclass(frozen=True)
-class Batch:
-    lines: range | Ints
+class Batch(NamedTuple):
+    lines: Ints
     """Where each row starts in its file."""
     numbers: Floats
     """A chunk's numbers, with only the columns absent from `cells` filled in."""
@@ -46,19 +49,26 @@ class Batch:
     """The rows as comma-separated text."""
     oddities: Sequence[Oddity] = ()
 
+    def without(self, rows: Mask, why: str) -> "Batch":
+        return Batch(
+            self.lines[~rows],
+            self.numbers.compress(~rows, axis=1),
+            {j: Cells.of(compress(cells.each(), ~rows)) for j, cells in self.cells.items()},
+            lambda: list(compress(self.records(), ~rows)),
+            [*self.oddities, *(Oddity(why, line) for line in self.lines[rows].tolist())],
+        )
 
-@dataclass(frozen=True)
-class Request:
+
+class Request(NamedTuple):
     """How a scan wants a source's columns, which it knows by their positions in that source."""
 
     height: int
     """The rows of a chunk's numbers."""
     slots: Mapping[int, int]
-    """Columns that the source may put straight into those rows, where all cells are plain."""
+    """Columns that the source may put straight into those rows, where all cells are bare."""
     decimal: str
-    unsure: Set[int]
-    """Those of them in which only whole numbers count as plain."""
-    missing: Set[str]
+    whole: Set[int]
+    """Those of them in which only whole numbers count as bare."""
     ignored: Set[int]
     """Columns that are not wanted. It may grow during the scan."""
 
@@ -70,23 +80,24 @@ class Part:
     header: Sequence[str]
     """The names as written, blank where there is none."""
     sample: Sequence[Sequence[str]]
-    """The first cells of each column."""
+    """The first cells of each column whose values come as text."""
     batches: Callable[[Request], Iterator[Batch]]
     sep: str = ","
-    declared: Mapping[int, Kind] = field(default_factory=dict)
-    """The kinds that the format itself states."""
     notes: Sequence[str] = ()
     unit: str = "line"
+    declared: Mapping[int, Kind] = field(default_factory=dict)
+    """The kinds that the format itself states."""
+    orders: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """The labels of the columns whose format states their order."""
+    row_labels: Set[int] = frozenset()
+    """The columns that the format marks as an index, not as data."""
+
+
+def sample_rows(columns: int) -> int:
+    return min(SAMPLE_ROWS, 5 + SAMPLE_CELLS // max(columns, 1))
 
 
 def csv_record(cells: Iterable[str]) -> str:
     return ",".join(
-        '"' + cell.replace('"', '""') + '"'
-        if "," in cell or '"' in cell or "\n" in cell or "\r" in cell
-        else cell
-        for cell in cells
+        '"' + cell.replace('"', '""') + '"' if NEEDS_QUOTES.search(cell) else cell for cell in cells
     )
-
-
-def reordered(records: Iterable[str], order: Sequence[int]) -> list[str]:
-    return [csv_record(cells[j] for j in order) for cells in csv.reader(records)]

@@ -1,38 +1,45 @@
-"""One pass over a source, which yields its rows as typed chunks."""
+"""A pass over a source, which yields its rows as typed chunks.
 
+The first pass reads each column as its first cells suggest, and tallies them all. Where the whole
+tells another story than the head, `revise` prepares a further pass.
+"""
+
+import csv
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import TypeAlias
 
-import numpy as np
-
-from mlecli.errors import BadInput, listing
-from mlecli.reading.batch import Batch, Part, Request, csv_record, reordered
-from mlecli.reading.columns import ColumnReader, missing_numbers
-from mlecli.reading.inputs import Inputs, Source
-from mlecli.reading.labels import clean, missing_spellings
-from mlecli.reading.options import EveryRow, ReadOptions
+from mlecli.arrays import Ints
+from mlecli.errors import BadInput
+from mlecli.reading.assembly import Assembly, Reader
+from mlecli.reading.batch import Batch, Part, csv_record
+from mlecli.reading.cells import levels
+from mlecli.reading.cells.labels import clean
+from mlecli.reading.cells.levels import Levels
+from mlecli.reading.cells.spelling import judge, pooled, surprise
+from mlecli.reading.cells.tally import Form, Tally
+from mlecli.reading.cells.values import Values, tally_of
+from mlecli.reading.names import NO_NAME, column_names, positions
 from mlecli.reading.places import Places
-from mlecli.reading.spelling import Judgement, Locale, judge
+from mlecli.reading.plan import Plan, shared_evidence
+from mlecli.reading.read_options import ReadOptions
+from mlecli.reading.sources.inputs import Inputs, Source
 from mlecli.reading.table import Chunk, Column, Kind, Spelling
 
 Kinds: TypeAlias = Callable[[Sequence[str]], Mapping[str, Kind | Spelling]]
 Unused: TypeAlias = Callable[[Mapping[str, Kind]], Set[str]]
 
-NO_NAME = ("", "Unnamed: 0")
-"""The second is what pandas calls row labels that it has saved and read back."""
-
 
 class Scan:
-    """The rows of `source`, once. Making it reads the head and settles the columns.
+    """The rows of `source`. Making it reads the head and settles the columns.
 
-    `kinds` is given the names and returns the kinds to force. A column forced to `Kind.EMPTY` is
-    passed over, which saves the time and memory that its labels would take. `unused` is given the
-    kinds seen, and returns the columns that need be read only for what they say of the whole table.
-    With `every_row`, empty rows and totals are rows like any other.
+    `kinds` is given the names and returns the kinds to force, or a model's saved spellings. A
+    column forced to `Kind.EMPTY` is passed over. `unused` is given the kinds seen, and returns the
+    columns that need be read only for what they say of the whole table. With `every_row`, empty
+    rows and totals are rows like any other. Only a `revisable` scan can pass over a pipe again.
     """
 
     def __init__(
@@ -42,46 +49,37 @@ class Scan:
         kinds: Kinds | None = None,
         unused: Unused | None = None,
         every_row: bool = False,
+        revisable: bool = False,
     ) -> None:
-        self._options = options or ReadOptions()
-        if every_row:
-            self._options = EveryRow(**vars(self._options))
-        self._missing = missing_spellings(self._options.na)
-        self._places = Places()
-        self._notes: list[str] = []
-        self._finished = False
-        self._inputs = Inputs(source, self._options)
+        self._options, self._unused = options or ReadOptions(), unused
+        self._inputs = Inputs(source, self._options, every_row, revisable)
         self._parts = iter(self._inputs)
-        self._first = part = next(self._parts)
-        self.locate = self._places.locate
-        self.header_record = csv_record(part.header)
-        self.names = column_names(part.header)
+        self._first = first = next(self._parts)
+        self.header_record = csv_record(first.header)
+        self.names = column_names(first.header)
         forced = kinds(self.names) if kinds else {}
-        self._saved = {name: how for name, how in forced.items() if isinstance(how, Spelling)}
-        self._forced = {
-            name: how.kind if isinstance(how, Spelling) else how for name, how in forced.items()
-        }
-        spellings, self._locale = self._judge(part, self.names, self._forced)
-        judged = {
-            name: found.kind if cells else Kind.EMPTY
-            for name, found, cells in zip(self.names, spellings, part.sample, strict=True)
-        }
-        self._make_readers(part, spellings, unused(judged) if unused else set())
+        stated = {j: kind for j, kind in first.declared.items() if kind is Kind.TEXT}
+        self._forced = [forced.get(name) or stated.get(j) for j, name in enumerate(self.names)]
+        self._repeating: set[int] = set()
+        """The text columns that began like identifiers and are none."""
+        self._subtotals: Sequence[int] = ()
+        self._readers: list[Reader] = []
+        evidence = self._sample(first, range(len(self.names)))
+        self._start(evidence, self._judge(evidence))
+        self._plans = [self._plan(first.sep, evidence)]
 
     @property
     def columns(self) -> Sequence[Column]:
         """What is known of the columns so far."""
-        return [reader.column(self.rows, self._gaps, self._finished) for reader in self._readers]
+        return [self._column(j) for j in range(len(self.names))]
 
     @property
     def rows(self) -> int:
-        return self._places.rows
+        return self.places.rows
 
     @property
     def notes(self) -> tuple[str, ...]:
-        levels = [reader.levels for reader in self._readers if reader.levels and self._finished]
-        totals = [note for column in levels for note in column.totals()]
-        return (*self._notes, *self._places.notes(), *totals)
+        return self.places.notes()
 
     def __iter__(self) -> Iterator[Chunk]:
         return (chunk for chunk, _, _ in self._chunks())
@@ -89,138 +87,122 @@ class Scan:
     def with_records(self) -> Iterator[tuple[Chunk, list[str]]]:
         """Each chunk with its rows as CSV records, their cells in the order of `names`."""
         for chunk, batch, order in self._chunks():
-            yield chunk, reordered(batch.records(), order) if order else batch.records()
+            records = batch.records()
+            if order != sorted(order):
+                records = [csv_record(cells[j] for j in order) for cells in csv.reader(records)]
+            yield chunk, records
 
-    def _judge(
-        self, part: Part, names: Sequence[str], kinds: Mapping[str, Kind]
-    ) -> tuple[list[Judgement], Locale]:
-        spellings = [
-            judge(cells, self._missing, kinds.get(name) or part.declared.get(j))
-            for j, (name, cells) in enumerate(zip(names, part.sample, strict=True))
-        ]
-        proved = {spelling.mark for spelling in spellings if spelling.mark}
-        locale = Locale(part.sep, proved, self._options.decimal)
-        for j, name in enumerate(names):
-            if saved := self._saved.get(name):
-                mark = spellings[j].mark or saved.decimal
-                spellings[j] = replace(spellings[j], mark=mark, unit=saved.unit)
-        return list(map(locale.complete, spellings)), locale
+    def revise(self) -> bool:
+        """After a pass, judge the columns by all their cells. Whether they must be read again."""
+        texts = {j: reader for j, reader in enumerate(self._readers) if isinstance(reader, Levels)}
+        for j, reader in texts.items():
+            tally = tally_of(reader.commonest(), self._options)
+            for tallies in self._tallies:
+                tallies[j] = tally
+        self._whole = pooled(self._tallies)
+        self._spellings = self._judge(self._whole)
+        used, seps = self._plans, [plan.sep for plan in self._plans]
+        self._plans = list(map(self._plan, seps, shared_evidence(seps, self._tallies)))
+        repeating = {j for j, reader in texts.items() if reader.misjudged}
+        self._repeating |= repeating
+        return bool(repeating) or not all(map(Plan.agrees, used, self._plans, self._tallies))
 
-    def _make_readers(self, part: Part, spellings: Sequence[Judgement], unused: Set[str]) -> None:
+    def restart(self, subtotals: Sequence[int] = ()) -> None:
+        """Begin another pass. It and any later ones leave out the rows `subtotals`."""
+        self._subtotals = subtotals or self._subtotals
+        self._start(self._whole, self._spellings)
+        self._parts = iter(self._inputs)
+        self._first = next(self._parts)
+
+    def finish(self) -> tuple[list[Column], dict[int, Ints]]:
+        """All that is known of the columns, and for each slot whose codes change, the new ones."""
+        columns, recoding = list(self.columns), {}
+        for j, (column, reader) in enumerate(zip(columns, self._readers, strict=True)):
+            if isinstance(reader, Levels):
+                columns[j], codes = reader.finish(column, self._forced[j])
+                if len(columns[j].levels) < len(column.levels):
+                    recoding[column.slot] = codes
+            elif column.missing == self.rows and not self._forced[j]:
+                columns[j] = replace(column, kind=Kind.EMPTY)
+            elif column.kind is Kind.NUMBER:
+                files = zip(self._tallies, self._plans, strict=True)
+                notes = (surprise(tallies[j], plan.spellings[j]) for tallies, plan in files)
+                if note := next(filter(None, notes), None):
+                    columns[j] = replace(column, notes=(f"in {column.name!r}, {note}",))
+        return columns, recoding
+
+    def close(self) -> None:
+        self._parts.close()
+        self._inputs.close()
+
+    def _plan(self, sep: str, evidence: Sequence[Tally]) -> Plan:
+        return Plan.of(sep, evidence, self._spellings, self._options.decimal)
+
+    def _sample(self, part: Part, order: Sequence[int]) -> list[Tally]:
+        tallies = [tally_of(Counter(part.sample[at]), self._options) for at in order]
+        for at, tally in zip(order, tallies, strict=True):
+            if part.declared.get(at) in (Kind.NUMBER, Kind.DATE):
+                tally.rows[Form(part.declared[at])] += 1
+        return tallies
+
+    def _judge(self, tallies: Sequence[Tally]) -> list[Spelling]:
+        pairs = zip(tallies, self._forced, strict=True)
+        return [judge(tally, forced, self._options.dates) for tally, forced in pairs]
+
+    def _start(self, tallies: list[Tally], spellings: list[Spelling]) -> None:
+        self._whole, self._spellings, self.places = tallies, spellings, Places(self._subtotals)
+        self._tallies: list[list[Tally]] = []
+        """For each file and column, the cells of this pass."""
+        seen = {
+            name: spelling.kind if tally.rows else Kind.EMPTY
+            for name, spelling, tally in zip(self.names, spellings, tallies, strict=True)
+        }
+        unused = self._unused(seen) if self._unused else set()
+        self._readers = [self._reader(j, name not in unused) for j, name in enumerate(self.names)]
         numbers, codes = count(), count()
-        self._readers = []
-        for j, (name, spelling) in enumerate(zip(self.names, spellings, strict=True)):
-            forced = name in self._forced
-            undecided = spelling.kind is Kind.EMPTY and not forced
-            reader = ColumnReader(
-                name,
-                spelling,
-                forced or part.declared.get(j) is Kind.TEXT,
-                clean(part.header[j]) in NO_NAME,
-                name not in unused,
-                None if spelling.kind is Kind.TEXT else next(numbers),
-                next(codes) if spelling.kind is Kind.TEXT or undecided else None,
-                self._missing,
-                self.locate,
-            )
-            reader.spell(spelling)
-            self._readers.append(reader)
-        self._heights = next(numbers), next(codes)
-        self._gaps = np.zeros(self._heights[0], np.int64)
+        self._slots = [next(codes if s.kind is Kind.TEXT else numbers) for s in spellings]
 
-    def _chunks(self) -> Iterator[tuple[Chunk, Batch, Sequence[int] | None]]:
+    def _reader(self, j: int, used: bool) -> Reader:
+        name, kind = self.names[j], self._spellings[j].kind
+        if kind is Kind.TEXT:
+            most = levels.MOST_LEVELS if self._forced[j] or j in self._repeating else None
+            return Levels(
+                name, self._options, self.places.locate, most if used else levels.UNUSED_LEVELS
+            )
+        if kind is Kind.EMPTY or (kind is Kind.DATE and not used):
+            return None
+        return Values(name, self._options, self.places.locate)
+
+    def _column(self, j: int) -> Column:
+        reader, slot, spelling = self._readers[j], self._slots[j], self._spellings[j]
+        marks = {plan.spellings[j].decimal for plan in self._plans} - {None}
+        column = Column(
+            self.names[j],
+            spelling.kind,
+            slot,
+            unnamed=clean(self._first.header[j]) in NO_NAME or j in self._first.row_labels,
+            spelling=replace(spelling, decimal=marks.pop() if len(marks) == 1 else None),
+            order=tuple(self._first.orders.get(j, ())),
+        )
+        return reader.describe(column) if reader else column
+
+    def _chunks(self) -> Iterator[tuple[Chunk, Batch, list[int]]]:
         if self.rows:
-            raise RuntimeError("a scan passes over its source only once")
+            raise RuntimeError("a scan passes over its source only once, unless it is restarted")
         with closing(self._parts):
-            yield from self._read(self._first, self._readers, None)
-            for part in self._parts:
-                readers = self._align(part)
-                position = {reader.name: j for j, reader in enumerate(readers)}
-                order = [position[name] for name in self.names]
-                yield from self._read(part, readers, None if order == sorted(order) else order)
+            for file, part in enumerate(chain([self._first], self._parts)):
+                with self._inputs.refusing():
+                    theirs = column_names(part.header)
+                order = positions(self.names, theirs, self._inputs.name)
+                if file == len(self._plans):
+                    self._plans.append(self._plan(part.sep, self._sample(part, order)))
+                assembly = Assembly(part, order, self._plans[file], self._readers, self._slots)
+                self.places.open(part, self._inputs.name if self._inputs.several else None)
+                for offered in self._inputs.guarded(part.batches(assembly.request)):
+                    start, batch = self.rows, self.places.add(offered)
+                    if self.rows > start:
+                        chunk = assembly.chunk(batch, start, self._options.missing_numbers)
+                        yield chunk, batch, order
+                self._tallies.append(assembly.tallies())
         if not self.rows:
             raise BadInput("the input has column names but no rows.", "Check how it was made.")
-        self._finished = True
-
-    def _align(self, part: Part) -> list[ColumnReader]:
-        """The readers of a later file's columns, in its order and set to its spellings."""
-        with self._inputs.refusing():
-            names = column_names(part.header)
-        readers = {reader.name: reader for reader in self._readers}
-        differences = [
-            f"{verb} {listing(map(repr, sorted(odd)))}"
-            for verb, odd in (("lacks", readers.keys() - names), ("adds", names - readers.keys()))
-            if odd
-        ]
-        if differences:
-            raise BadInput(
-                f"{self._inputs.name} has other columns than the first file: "
-                f"it {' and '.join(differences)}.",
-                "Files read together need the same columns, in any order.",
-            )
-        kinds = {
-            name: r.kind for name, r in readers.items() if r.kind is not Kind.EMPTY or r.forced
-        }
-        spellings, self._locale = self._judge(part, names, kinds)
-        for name, spelling in zip(names, spellings, strict=True):
-            readers[name].spell(spelling)
-        return [readers[name] for name in names]
-
-    def _request(self, part: Part, readers: Sequence[ColumnReader], ignored: set[int]) -> Request:
-        decimal = "." if part.sep == "," else self._locale.usual
-        slots = {
-            j: reader.number_slot
-            for j, reader in enumerate(readers)
-            if reader.number_slot is not None and reader.takes_plain(part.declared.get(j), decimal)
-        }
-        unsure = {j for j in slots if readers[j].spelling.mark is None}
-        return Request(self._heights[0], slots, decimal, unsure, self._missing, ignored)
-
-    def _read(
-        self, part: Part, readers: Sequence[ColumnReader], order: Sequence[int] | None
-    ) -> Iterator[tuple[Chunk, Batch, Sequence[int] | None]]:
-        of_file = f" of {self._inputs.name}" if self._inputs.several else ""
-        self._notes += [f"{self._inputs.name}: {note}" if of_file else note for note in part.notes]
-        ignored = {j for j, reader in enumerate(readers) if not reader.wanted}
-        request = self._request(part, readers, ignored)
-        for batch in self._inputs.guarded(part.batches(request)):
-            codes = np.full((self._heights[1], len(batch.lines)), -1, np.int32)
-            chunk = Chunk(self.rows, batch.numbers, codes)
-            self._places.add(batch, part.unit, of_file)
-            if not len(chunk):
-                continue
-            self._count_gaps(
-                chunk, [slot for j, slot in request.slots.items() if j not in batch.cells]
-            )
-            for j in sorted(ignored | batch.cells.keys()):
-                if readers[j].wanted:
-                    readers[j].take(batch.cells[j], chunk, self._locale)
-                else:
-                    ignored.add(j)
-                    readers[j].pass_over(chunk)
-            self._inputs.report()
-            yield chunk, batch, order
-
-    def _count_gaps(self, chunk: Chunk, slots: list[int]) -> None:
-        """Count the missing values in the rows of numbers that the source filled in itself."""
-        if not slots:
-            return
-        if spelt := missing_numbers(self._missing):
-            chunk.numbers[np.isin(chunk.numbers, spelt)] = np.nan
-        if (gaps := np.isnan(chunk.numbers)).any():
-            self._gaps[slots] += np.count_nonzero(gaps, axis=1)[slots]
-
-
-def column_names(header: Sequence[str]) -> list[str]:
-    """The cleaned names. A column without one is called `V` and its position."""
-    names = list(map(clean, header))
-    taken = Counter(names)
-    if not names:
-        raise BadInput("the input has no columns.", "Give a table with at least one.")
-    if twice := next((name for name in names if name and taken[name] > 1), None):
-        positions = listing(str(j) for j, name in enumerate(names, 1) if name == twice)
-        raise BadInput(f"columns {positions} have the same name, {twice!r}.", "Rename all but one.")
-    return [
-        name or next(spare for n in count() if (spare := f"V{j}" + "_" * n) not in taken)
-        for j, name in enumerate(names, 1)
-    ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ class Spelling:
     """The currency, percent sign or unit that goes with its numbers."""
     dates: str | None = None
     """`day-first` or `month-first`, for dates such as 01/02/2024."""
+    verbatim: bool = False
+    """Whether the labels `1.1` and `1.10` differ."""
 
 
 class OtherUnit(BadInput):
@@ -46,7 +49,7 @@ class Column:
     all_different: bool = False
     """A text column in which no label is repeated."""
     unnamed: bool = False
-    """The header gave it no name, so it has been given one."""
+    """It holds row labels: the header gave it no name, or the format marks it as an index."""
     fault: BadInput | None = None
     """Why a model cannot use it. Raised only by a model that tries."""
     notes: tuple[str, ...] = ()
@@ -54,6 +57,8 @@ class Column:
     nearly_all_different: bool = False
     """A text column with at least nine different labels to every ten rows that have one."""
     spelling: Spelling = Spelling(Kind.EMPTY)
+    order: tuple[str, ...] = ()
+    """The labels in the order that the file declares, if it does."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +75,37 @@ class Chunk:
     def __len__(self) -> int:
         return int(self.numbers.shape[1])
 
+    def load(self) -> "Chunk":
+        return self
+
+
+class Handle(Protocol):
+    """A chunk, or the place on disk from which to load it."""
+
+    @property
+    def start(self) -> int: ...
+    def __len__(self) -> int: ...
+    def load(self) -> Chunk: ...
+
+
+@dataclass(frozen=True)
+class Loaded(Sequence[Chunk]):
+    """Chunks that are loaded as they are asked for."""
+
+    handles: Sequence[Handle]
+
+    def __len__(self) -> int:
+        return len(self.handles)
+
+    def __getitem__(self, index: int) -> Chunk:  # type: ignore[override]
+        return self.handles[index].load()
+
 
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
-    chunks: Sequence[Chunk]
-    """In memory or on disk. Any thread may index it; no one may write to a chunk."""
+    handles: Sequence[Handle]
+    """Any thread may load a chunk; no one may write to one."""
     rows: int
     locate: Callable[[int], str]
     """Where a row stands in the input, as in "line 17" or "line 17 of b.csv"."""
@@ -84,3 +114,7 @@ class Table:
     """The bytes of rows that may be held in memory."""
     spilled: bool = False
     """Whether the chunks outgrew the budget and are on disk."""
+
+    @property
+    def chunks(self) -> Sequence[Chunk]:
+        return Loaded(self.handles)

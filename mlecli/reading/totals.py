@@ -1,4 +1,4 @@
-"""A last row that adds up the others but has no label to say so. Only its numbers give it away."""
+"""Rows that add up those above them, which their numbers give away."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,40 +7,121 @@ import numpy as np
 
 from mlecli.arrays import Floats, Mask
 from mlecli.errors import BadInput
+from mlecli.reading.cells.labels import TOTAL
+from mlecli.reading.cells.levels import FEW_LEVELS
 from mlecli.reading.table import Column, Kind, Table
 
-FEWEST_ROWS = 6
-FEWEST_ROWS_ALONE = 12
+ROUNDING = 1e-4
+"""How far, relative to its size, a printed total may be from the sum of printed numbers."""
+FEWEST_ADDED = 3
+FEWEST_ABOVE_LAST = 5
+FEWEST_IN_ONE_COLUMN = 11
 """One column can match by chance more easily than two."""
+ROWS_SEARCHED = 2000
+CELLS_SEARCHED = 100_000
 
 
-def checked_columns(table: Table) -> Sequence[Column]:
-    """The table's columns, with a fault in those that such a row has summed."""
-    slots = [column.slot for column in table.columns if column.kind is Kind.NUMBER]
-    if table.rows < FEWEST_ROWS or not slots:
-        return table.columns
-    end = table.chunks[-1].numbers
-    last, needed = end[slots, -1], min(len(slots), 2)
-    if _dwarfs(last, end[slots, -1000:-1]).sum() < needed:
-        return table.columns
+def subtotals(table: Table) -> list[int]:
+    """The rows with a word such as `Total` that add up those since the last, or all before.
+
+    If most with such a word do not, it is only a label, and there are none.
+    """
+    labelled, slots = _labelled(table), _number_slots(table)
+    if not labelled or not slots:
+        return []
+    rows, values, running = [], [], []
+    carried = np.zeros((len(slots), 1))
+    for chunk in table.chunks:
+        marked = np.any([np.isin(chunk.codes[c.slot], codes) for c, codes in labelled], axis=0)
+        numbers = chunk.numbers[slots]
+        sums = carried + np.nancumsum(np.where(marked, 0, numbers), axis=1)
+        carried = sums[:, -1:]
+        rows.append(chunk.start + np.flatnonzero(marked))
+        values.append(numbers[:, marked])
+        running.append(sums[:, marked])
+    totals, above = np.hstack(values), np.hstack(running)
+    adding = (_equal(totals, np.diff(above, prepend=0)) | _equal(totals, above)).any(axis=0)
+    return list(np.hstack(rows)[adding].tolist()) if 2 * adding.sum() >= adding.size else []
+
+
+def with_doubts(table: Table) -> Table:
+    """The table, with a note on a label such as `Total` and a fault for totals without one."""
+    notes = [
+        f"{column.name!r} has the label {label!r}; if its rows add up others, remove them"
+        for column, codes in _labelled(table)
+        for label in sorted(filter(TOTAL.fullmatch, (column.levels[code] for code in codes)))[:1]
+    ]
+    columns, slots = table.columns, _number_slots(table)
+    if slots and (found := _first_subtotal(table, slots) or _last_total(table, slots)):
+        row, summed = found
+        fault = BadInput(
+            f"{table.locate(row)} holds the totals of the rows above it.",
+            "Remove such rows, or write 'Total' in a cell of each to have them skipped.",
+        )
+        spoilt = set(np.array(slots)[summed].tolist())
+        columns = [
+            replace(c, fault=c.fault or fault) if c.kind is Kind.NUMBER and c.slot in spoilt else c
+            for c in columns
+        ]
+    return replace(table, columns=columns, notes=(*table.notes, *notes))
+
+
+def _number_slots(table: Table) -> list[int]:
+    return [column.slot for column in table.columns if column.kind is Kind.NUMBER]
+
+
+def _labelled(table: Table) -> list[tuple[Column, Sequence[int]]]:
+    """The columns that have labels such as `Total` or `North total`, with their codes."""
+    return [
+        (column, codes)
+        for column in table.columns
+        if len(column.levels) <= FEW_LEVELS
+        if (codes := [code for code, label in enumerate(column.levels) if TOTAL.search(label)])
+    ]
+
+
+def _first_subtotal(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
+    """The first of two rows near the top that each add up the block above, and in which columns."""
+    rows = min(ROWS_SEARCHED, CELLS_SEARCHED // len(slots))
+    first = (handle.load() for handle in table.handles if handle.start <= rows)
+    numbers = np.hstack([chunk.numbers[slots, : rows + 1 - chunk.start] for chunk in first])
+    row, summed = _block_end(numbers)
+    again = summed & _block_end(numbers[:, row + 1 :])[1]
+    return (row, summed) if row and again.sum() >= _needed(len(slots), row) else None
+
+
+def _block_end(numbers: Floats) -> tuple[int, Mask]:
+    """The first row that adds up all those before it, and in which columns; or 0 and none."""
+    above, largest = np.nancumsum(numbers, axis=1), np.fmax.accumulate(abs(numbers), axis=1)
+    summed = _equal(numbers[:, 1:], above[:, :-1]) & (abs(numbers[:, 1:]) > largest[:, :-1])
+    for row in np.flatnonzero(summed.any(axis=0)).tolist():
+        if row + 1 >= FEWEST_ADDED and summed[:, row].sum() >= _needed(len(numbers), row + 1):
+            return row + 1, summed[:, row]
+    return 0, np.zeros(len(numbers), bool)
+
+
+def _last_total(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
+    """The last row, if it adds up all the others, and in which columns."""
+    row, end = table.rows - 1, table.chunks[-1].numbers
+    last, needed = end[slots, -1], _needed(len(slots), row)
+    if row < FEWEST_ABOVE_LAST or _dwarfs(last, end[slots, -ROWS_SEARCHED:-1]).sum() < needed:
+        return None
     summed, sums = np.ones(len(slots), bool), np.zeros(len(slots))
     for chunk in table.chunks:
-        above = chunk.numbers[slots, : table.rows - 1 - chunk.start]
+        above = chunk.numbers[slots, : row - chunk.start]
         summed &= _dwarfs(last, above)
-        with np.errstate(all="ignore"):
-            sums += np.nansum(above, axis=1)
-    summed &= np.isclose(last, sums, rtol=1e-4, atol=0)
-    if summed.sum() < needed or (needed == 1 and table.rows < FEWEST_ROWS_ALONE):
-        return table.columns
-    fault = BadInput(
-        f"{table.locate(table.rows - 1)} holds the totals of the rows above it.",
-        "Remove it, or write 'Total' in one of its cells to have it skipped.",
-    )
-    spoilt = set(np.array(slots)[summed].tolist())
-    return [
-        replace(c, fault=c.fault or fault) if c.kind is Kind.NUMBER and c.slot in spoilt else c
-        for c in table.columns
-    ]
+        sums += np.nansum(above, axis=1)
+    summed &= _equal(last, sums)
+    return (row, summed) if summed.sum() >= needed else None
+
+
+def _needed(columns: int, rows: int) -> int:
+    """How many columns must match the sums of that many rows, for it to be no accident."""
+    return 1 if columns == 1 and rows >= FEWEST_IN_ONE_COLUMN else 2
+
+
+def _equal(totals: Floats, sums: Floats) -> Mask:
+    return np.asarray(np.isclose(totals, sums, rtol=ROUNDING, atol=0) & (totals != 0))
 
 
 def _dwarfs(last: Floats, above: Floats) -> Mask:

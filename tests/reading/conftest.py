@@ -1,6 +1,8 @@
 import pytest
 
-from mlecli.reading import frames, pieces
+from mlecli.reading import batch
+from mlecli.reading.delimited import opening, pieces
+from mlecli.reading.sources import frames
 
 
 @pytest.fixture(params=["whole", "in pieces"])
@@ -9,9 +11,10 @@ def cut(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(pieces, "HEAD_BYTES", 16)
         monkeypatch.setattr(pieces, "PIECE_BYTES", 64)
-        monkeypatch.setattr("mlecli.reading.delimited.BYTES_A_COLUMN", 1)
+        monkeypatch.setattr(opening, "BYTES_A_COLUMN", 1)
+        monkeypatch.setattr(batch, "SAMPLE_CELLS", 30)
         monkeypatch.setattr(frames, "CELLS_A_BATCH", 1)
-        monkeypatch.setattr(frames, "HEAD_ROWS", 7)
+        monkeypatch.setattr(frames, "FEWEST_ROWS", 7)
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pytest
 from reading_helpers import HEADER, LINES, sound, text, values, with_line
@@ -5,14 +7,16 @@ from reading_helpers import HEADER, LINES, sound, text, values, with_line
 from mlecli.errors import BadInput
 from mlecli.reading import (
     Kind,
+    OtherUnit,
     ReadOptions,
+    Spelling,
     clean_label,
     find,
-    levels,
     number_label,
     read,
     sort_labels,
 )
+from mlecli.reading.cells import levels
 
 
 @pytest.fixture
@@ -104,7 +108,7 @@ def test_a_column_that_starts_empty(column, cell, kind, value):
 def test_spellings_of_labels(column):
     x, found = column([" E\u0301vora ", "Évora", "YES", "Yes", "None", "aa", "Aa", "n/a"] * 12)
     assert found[:8] == ["Évora", "Évora", "yes", "yes", "None", "aa", "Aa", None]
-    assert x.notes == ("in 'x', 'aa' and 'Aa' differ only in case and are kept apart",)
+    assert x.notes == ("in 'x', 'Aa' and 'aa' differ only in case and are kept apart",)
     assert (x.missing, x.all_different) == (12, False)
 
 
@@ -138,7 +142,8 @@ def test_an_identifier_is_tracked_only_so_far(column, monkeypatch):
     names = [f"id{i}" for i in range(90)]
     assert column(names)[0].all_different
     monkeypatch.setattr(levels, "IDENTIFIER_LEVELS", 50)
-    assert column(["id0", *names])[1] == ["id0", *names]
+    assert column(names * 2)[1] == names * 2
+    assert column(["id0", *names])[0].nearly_all_different
     x, found = column(names)
     assert (x.all_different, found) == (True, names[:50] + [None] * 40)
     assert "more than 50 different labels" in str(x.fault)
@@ -219,9 +224,93 @@ def test_labels_of_numbers():
 
 def test_too_many_labels_are_a_fault(column, monkeypatch):
     monkeypatch.setattr(levels, "MOST_LEVELS", 50)
+    monkeypatch.setattr(levels, "IDENTIFIER_LEVELS", 20)
     x, _ = column([f"id{i // 2}" for i in range(120)])
     assert not x.all_different and "more than 50 different labels" in str(x.fault)
 
 
 def test_a_nul_does_not_end_a_number(column):
     assert column(["1.5"] * 80 + ["1.5\x007"] + ["2.5"] * 40)[1][80] == 1.57
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "order"),
+    [
+        (["01/02/2024"] * 70 + ["13/02/2024"], {}, "day-first"),
+        (["2-1-2024"] * 70 + ["2-13-2024"], {}, "month-first"),
+        (["01.02.2024"] * 70, {"dates": "day-first"}, "day-first"),
+        (["2/1/24"] * 70, {"dates": "month-first"}, "month-first"),
+        (["1-Feb-24"] * 70, {"dates": "day-first"}, "day-first"),
+    ],
+)
+def test_the_column_or_an_option_settles_the_order_of_a_date(column, cells, options, order):
+    x, found = column(cells, **options)
+    assert (x.fault, found[0], x.spelling.dates) == (None, 19754, order)
+
+
+def test_dates_in_no_one_order(column):
+    assert "--dates day-first" in str(column(["13/02/24"] * 5)[0].fault)
+    fault = column(["13/02/2024"] * 5 + ["02/13/2024"])[0].fault
+    assert "'02/13/2024' on line 7, which is no day-first date" in str(fault)
+    with pytest.raises(BadInput, match="day-first or month-first"):
+        ReadOptions(dates="dmy")
+
+
+@pytest.mark.parametrize("releases", [["1.1", "1.10", "2"], ["1.9", "1.10", "1.11"]])
+def test_releases_keep_their_final_zero(column, releases):
+    x, found = column(releases * 30, kind=Kind.TEXT)
+    assert found == releases * 30
+    assert column(["1.10"] * 3, kind=x.spelling)[1] == ["1.10"] * 3
+    assert column(["1.10"] * 3, kind=Spelling(Kind.TEXT))[1] == ["1.1"] * 3
+
+
+@pytest.mark.parametrize("memory", [None, 1])
+def test_a_word_is_one_level_in_any_case(column, memory):
+    x, found = column(["NORTH", "north", "South", "North", "north"] * 20, memory=memory)
+    assert (found, x.levels) == (
+        ["north", "north", "South", "north", "north"] * 20,
+        ["north", "South"],
+    )
+    assert "'NORTH' is read as 'north'" in x.notes[0]
+
+
+def test_case_counts_among_mixed_forms_and_for_a_model(column):
+    genotypes = ["AABB", "aabb", "AaBb"] * 9
+    assert column(genotypes)[1] == genotypes
+    assert column(["abc", "ABC"] * 9, kind=Spelling(Kind.TEXT))[1] == ["abc", "ABC"] * 9
+
+
+@pytest.mark.parametrize("cell", ["it's $(rm x)", "-", "a b"])
+def test_a_suggested_na_is_one_word_and_keeps_the_usual_codes(column, cell):
+    cells = ["1", "2", "3", cell, "NA", "#N/A"] * 9
+    words = shlex.split(column(cells)[0].fault.remedy)
+    x, found = column(cells, na=words[words.index("--na") + 1].split(","))
+    assert (x.fault, found) == (None, [1, 2, 3, None, None, None] * 9)
+
+
+def test_missing_codes_may_be_numbers(column):
+    assert column(["1", "-999", "-9.5"] * 9, na=[-999, -9.5])[1] == [1, None, None] * 9
+
+
+def test_a_long_run_of_spaces_in_a_cell(column):
+    cell = "é" + " " * 20_000 + "b"
+    assert column([cell, "c", "c"])[1] == [cell, "c", "c"]
+    assert len(str(column(["1" + " " * 20_000 + "x", "1", "2"])[0].fault)) < 300
+
+
+def test_units_that_differ_by_a_digit(column):
+    x, _ = column([f"{i} m2" for i in range(60)] + ["5 m3"])
+    assert (type(x.fault), x.spelling.unit) == (OtherUnit, "m2")
+
+
+def test_a_saved_spelling_holds_unless_the_file_shows_another(column):
+    comma = Spelling(Kind.NUMBER, ",")
+    assert column(["1,250"] * 3, kind=comma)[1] == [1.25] * 3
+    assert column(["1,250", "2.5"], kind=comma)[1] == [1250, 2.5]
+    assert column(["01/02/2024"] * 2, kind=Spelling(Kind.DATE, dates="day-first"))[1][0] == 19754
+
+
+def test_another_unit_is_told_from_an_unreadable_cell(column):
+    kilograms = Spelling(Kind.NUMBER, ".", "kg")
+    assert type(column(["1 kg", "x", "2"], kind=kilograms)[0].fault) is BadInput
+    assert type(column(["1 kg", "x"] * 40 + ["2 g"], kind=kilograms)[0].fault) is OtherUnit

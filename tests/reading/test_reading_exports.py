@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 import pytest
 from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text
 
-from mlecli.reading import ReadOptions, pieces, read
+from mlecli.reading import Kind, ReadOptions, Spelling, read
+from mlecli.reading.delimited import pieces
 
 FRAME = pd.DataFrame(HOUSES)
 
@@ -185,3 +186,29 @@ def test_formats_that_cannot_be_read_are_named(save):
     assert "SAS" in refusal(save(bytes(12) + b"\xc2\xea\x81\x60" + bytes(300)))
     assert "SAS" in refusal(save(b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!"))
     assert "R data" in refusal(save(gzip.compress(b"X\n\0\0\0\3")))
+
+
+def test_a_saved_index_is_row_labels(save):
+    columns = read(save(written(FRAME.set_index("rooms").to_parquet))).columns
+    assert [(c.name, c.unnamed) for c in columns[::3]] == [("rooms", True), ("price", False)]
+
+
+def test_a_declared_order_of_labels_is_kept(save):
+    content = stata([3, 1, 2], {1: "low", 2: "mid", 3: "high"})
+    assert read(save(content)).columns[0].order == ("low", "mid", "high")
+
+
+def test_a_workbook_keeps_its_types_among_titles_and_totals(save):
+    rows = [["Trial"], ["x", "mixed", "day"], [1.234, 1.234, date(1970, 1, 3)], [2, "n/a", None]]
+    path = save(workbook([*rows, [3, 2.345, date(1970, 1, 4)], ["Total", 3.579]]))
+    comma = dict.fromkeys(["x", "mixed"], Spelling(Kind.NUMBER, ","))
+    table = read(path, kinds=lambda _: comma)
+    assert sound(table) == {"x": [1.234, 2, 3], "mixed": [1.234, None, 2.345], "day": [2, None, 3]}
+    assert (table.locate(2), len(table.notes)) == ("row 5", 2)
+
+
+def test_typed_fractions_are_not_a_model_s_percentages():
+    table = read(
+        pd.DataFrame({"x": [0.05]}), kinds=lambda _: {"x": Spelling(Kind.NUMBER, ".", "%")}
+    )
+    assert "its numbers are in '%'" in str(table.columns[0].fault)

@@ -1,7 +1,7 @@
 import pytest
 from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values, with_line
 
-from mlecli.reading import ReadOptions, read
+from mlecli.reading import ReadOptions, Scan, read
 
 CLEAN = text(HEADER, *LINES)
 TOTALS = ",".join(str(sum(HOUSES[name])) for name in ("area", "rooms", "price"))
@@ -145,9 +145,87 @@ def test_a_slip_in_the_first_row_is_not_a_units_row(save):
     assert "'unknown' on line 2" in str(table.columns[1].fault)
 
 
+@pytest.mark.parametrize(
+    "between", [["", "Yearly", HEADER], ["Yearly,,,", HEADER], ["", "year,low,mid,high"]]
+)
+@pytest.mark.parametrize("rows", range(40, 46))
+def test_a_second_table_is_refused(save, between, rows):
+    content = text(HEADER, *LINES[:rows], *between, *LINES[rows:])
+    assert f"second table starts on line {rows + 2 + (between[0] == '')}" in refusal(save(content))
+
+
 def test_a_table_is_not_taken_for_details_above_a_header(save):
-    table = read(save(text("a,b", "1,2", "3,4", "", "c,d", "5,6")))
-    assert "'c' on line 5" in str(table.columns[0].fault)
+    assert "second table" in refusal(save(text("a,b", "1,2", "3,4", "", "c,d", "5,6")))
+
+
+def test_files_with_one_title_may_be_joined(save):
+    assert read(save(("Sales\n\n" + CLEAN) * 2)).rows == 160
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        ["# run 7 b"],
+        ["Hill farm weather station", "Readings were taken at nine each morning."],
+        ["Station 12 in 2024", ""],
+        ["# made today", "Prices of houses"],
+    ],
+)
+def test_titles_above_a_table_that_spaces_separate(save, above):
+    assert sound(read(save(text(*above) + CLEAN.replace(",", " ")))) == HOUSES
+
+
+@pytest.mark.parametrize("filled", [range(64), range(62, 64), [30]])
+def test_a_world_bank_download(save, filled):
+    years = [str(1960 + j) for j in range(64)]
+    rows = [
+        [f"Land {i}", f"L{i}", "Life, total", "SP.LE"]
+        + [f"{40 + i + j / 4}" if j in filled else "" for j in range(64)]
+        for i in range(30)
+    ]
+    lines = [["Data Source", "Indicators"], [], ["Last Updated Date", "2024-06-28"], []]
+    lines += [["Country Name", "Country Code", "Indicator Name", "Indicator Code", *years], *rows]
+    found = sound(read(save(text(*("".join(f'"{c}",' for c in line) for line in lines)))))
+    assert list(found)[4:] == years
+    assert found[years[filled[0]]] == [40 + i + filled[0] / 4 for i in range(30)]
+
+
+def with_subtotals(label):
+    lines = [HEADER]
+    for start in range(0, 80, 20):
+        sums = (sum(HOUSES[name][start : start + 20]) for name in ("area", "rooms", "price"))
+        lines += [*LINES[start : start + 20], ",".join([label.format(start), *map(str, sums)])]
+    return text(*lines)
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "Total", "Block {} total"])
+def test_subtotals_are_skipped(save, label):
+    table = read(save(with_subtotals(label) + f"Grand total,{TOTALS}\n"))
+    assert (sound(table), len(table.columns[0].levels)) == (HOUSES, 3)
+    assert any("line 22 and" in note and "adding up other rows" in note for note in table.notes)
+    assert table.locate(20) == "line 23"
+
+
+@pytest.mark.parametrize("label", ["", "Block {}"])
+def test_subtotals_without_the_word_are_a_fault(save, label):
+    assert "line 22 holds the totals" in str(read(save(with_subtotals(label))).columns[1].fault)
+
+
+def test_max_is_a_name_unless_its_numbers_are_the_greatest(save):
+    assert read(save(CLEAN + "Max,50.25,2,1000.5\n")).rows == 81
+    assert read(save(text("who,x,y", "a,1,9", "b,5,2", "c,3,4", "Max,5,9"))).rows == 3
+
+
+def test_a_scan_can_keep_every_row(save):
+    scan = Scan(save(with_line(2, ",,,") + f"\nTotal,{TOTALS}\n\n"), every_row=True)
+    records = [record for _, part in scan.with_records() for record in part]
+    assert records == [",,,", *LINES, f"Total,{TOTALS}"]
+    scan = Scan(save(text("x", "1", "", "2", '""', "")), every_row=True)
+    assert [record for _, part in scan.with_records() for record in part] == ["1", "", "2", ""]
+
+
+def test_text_that_starts_like_compressed_bytes(save):
+    assert sound(read(save(text("f,n", "x^2,1", "x^3,2")))) == {"f": ["x^2", "x^3"], "n": [1, 2]}
 
 
 @pytest.mark.parametrize(

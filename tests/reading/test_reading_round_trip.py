@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading_helpers import sound
 
-from mlecli.reading import ReadOptions, delimited, pieces, read
+from mlecli.reading import ReadOptions, read
+from mlecli.reading.delimited import opening, pieces
 
 LABELS = [
     "north",
@@ -96,6 +97,6 @@ def test_round_trip(tmp_path_factory, kinds, count, seed, dialect, size):
     options = ReadOptions(encoding=dialect["encoding"].removesuffix("-sig"))
     with (
         patch.multiple(pieces, HEAD_BYTES=size, PIECE_BYTES=size),
-        patch.object(delimited, "BYTES_A_COLUMN", 1),
+        patch.object(opening, "BYTES_A_COLUMN", 1),
     ):
         assert sound(read(path, options)) == expected

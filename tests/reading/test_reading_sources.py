@@ -4,7 +4,9 @@ import gzip
 import io
 import json
 import lzma
+import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,7 @@ from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values,
 
 from mlecli import progress
 from mlecli.errors import BadInput
-from mlecli.reading import Kind, ReadOptions, Scan, read
+from mlecli.reading import Kind, ReadOptions, Scan, read, shared
 
 CLEAN = text(HEADER, *LINES)
 FRAME = pd.DataFrame(HOUSES)
@@ -207,3 +209,27 @@ def test_a_small_file_needs_no_pandas(tmp_path):
     (path := tmp_path / "small.csv").write_bytes(CLEAN.encode())
     code = "import sys, mlecli.reading as r; r.read(sys.argv[1]); sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+@pytest.mark.parametrize("memory", [None, 1])
+def test_chunks_can_be_shared_with_another_process(save, memory):
+    table = read(save(CLEAN), ReadOptions(memory=memory))
+    with shared(table.handles) as handles:
+        sent = pickle.dumps(handles[-1])
+        assert len(sent) < 400
+        chunk = pickle.loads(sent).load()
+        assert chunk.numbers.tolist() == table.chunks[-1].numbers.tolist()
+        assert chunk.codes.tolist() == table.chunks[-1].codes.tolist()
+    assert not handles[0].file.exists()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_still_read(save):
+    expected = sound(read(path := save(CLEAN)))
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(sound(read(path)) != expected), daemon=True
+    )
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0

@@ -8,11 +8,15 @@ from difflib import get_close_matches
 
 from mlecli.errors import BadInput, listing
 
-MISSING = (
-    *("NA", "N/A", "#N/A", "NaN", "null", "?", "."),
-    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
-)
 ANSWERS = frozenset({"yes", "no", "true", "false"})
+CODE = re.compile("[A-Z]{2}")
+TOTAL = re.compile(
+    r"\b(?:(?:grand |sub-? ?|overall |column )?(?:total[est]?|totaal|sum[as]?|summe|gesamt)"
+    r"(?: general| général)?|zwischensumme|gesamtergebnis|合计|合計|小计|小計|итого)\b"
+    r"(?: \(.*\))?:?",
+    re.IGNORECASE,
+)
+LONGEST_EXCERPT = 60
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\u200b\u200e\u200f\u2060\ufeff]")
 WHOLE = re.compile(r"([-+]?)([0-9]+)(?:\.0*)?")
 # A bare exponent, as in 12e3, is more often part of a code than of a number.
@@ -25,13 +29,12 @@ def clean(text: str) -> str:
     """`text` without outer spaces or invisible marks, its accents composed, on one line."""
     if text.isascii() and text.isprintable():
         return text.strip()
-    spaced = re.sub(r"\s*[\t\r\n]\s*|\xa0", " ", INVISIBLE.sub("", text))
-    return unicodedata.normalize("NFC", spaced).strip()
+    lines = map(str.strip, re.split(r"[\t\r\n]", INVISIBLE.sub("", text).replace("\xa0", " ")))
+    return unicodedata.normalize("NFC", " ".join(filter(None, lines)))
 
 
-def missing_spellings(na: Iterable[str] | None) -> frozenset[str]:
-    """The cells that mean a missing value, cleaned and in lower case. An empty one always does."""
-    return frozenset(clean(word).lower() for word in ("", *(MISSING if na is None else na)))
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= LONGEST_EXCERPT else text[: LONGEST_EXCERPT - 3] + "...")
 
 
 def number_label(value: float) -> str:
@@ -39,31 +42,28 @@ def number_label(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
-def clean_label(text: str, decimal: str = ".") -> str:
+def clean_label(text: str, decimal: str | None = ".", verbatim: bool = False) -> str:
     """The level that a cell belongs to.
 
     Yes/no and true/false are lowered, and `1.0` is `1`. Whole numbers keep every digit, leading
-    zeros too: `007` and `7` may well be different codes.
+    zeros too: `007` and `7` may well be different codes. `2.50` is `2.5`, unless `verbatim`.
     """
     label = clean(text)
     if label[:1] not in "+-.,0123456789" or (decimal == "," and "." in label):
         return label.lower() if label.lower() in ANSWERS else label
-    number = label.replace(decimal, ".")
+    number = label.replace(decimal or ".", ".")
     if whole := WHOLE.fullmatch(number):
         return "-" + whole[2] if whole[1] == "-" and whole[2] != "0" else whole[2]
     if FRACTION.fullmatch(number) and math.isfinite(float(number)):
-        return number_label(float(number))
+        return number if verbatim and "e" not in number else number_label(float(number))
     return label
-
-
-def is_number_label(label: str) -> bool:
-    return bool(WHOLE.fullmatch(label) or FRACTION.fullmatch(label))
 
 
 def sort_labels(labels: Iterable[str]) -> list[str]:
     """By code point, or by value if all are numbers."""
     ordered = sorted(labels)
-    return sorted(ordered, key=float) if all(map(is_number_label, ordered)) else ordered
+    numeric = all(WHOLE.fullmatch(label) or FRACTION.fullmatch(label) for label in ordered)
+    return sorted(ordered, key=float) if numeric else ordered
 
 
 def find(name: str, names: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Delimited text cut into pieces of whole records, and split into fields."""
+"""Delimited text, cut into pieces of whole records."""
 
 import csv
 import io
@@ -9,11 +9,9 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
-
 from mlecli.errors import BadInput
 from mlecli.machine import cores
-from mlecli.reading.labels import clean
+from mlecli.reading.cells.labels import clean, excerpt
 
 PIECE_BYTES = 5 << 20
 HEAD_BYTES = 256 << 10
@@ -25,7 +23,7 @@ LONGEST_RECORD = 1 << 26
 BOM = b"\xef\xbb\xbf"
 
 
-class Row(NamedTuple):
+class Record(NamedTuple):
     line: int
     cells: list[str]
 
@@ -43,9 +41,9 @@ def extent(cells: Sequence[str]) -> int:
     return next((j + 1 for j in reversed(range(len(cells))) if clean(cells[j])), 0)
 
 
-def excerpt(cells: Sequence[str], sep: str) -> str:
-    text = sep.join(cells[: extent(cells)]).strip()
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+def quoted(cells: Sequence[str], sep: str) -> str:
+    """The start of a line, for a message."""
+    return excerpt(sep.join(cells[: extent(cells)]).strip())
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,8 @@ class Piece:
     data: bytes
     line: int
     last: bool = False
+    above: bytes = b""
+    """The last few records of the piece before."""
 
     def text(self) -> str:
         try:
@@ -66,41 +66,39 @@ class Piece:
                 "Name the file's own, such as --encoding cp1252 (Windows) or --encoding utf-16.",
             ) from None
 
-    def rows(self, sep: str) -> Iterator[Row]:
+    def records(self, sep: str) -> Iterator[Record]:
+        """Its lines one by one, for the head, the tail and a piece that has a line at fault."""
         text = self.text().replace("\ufeff", "")
         lines = io.StringIO(text.replace("\t", " ") if sep == " " else text, newline="")
         csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_RECORD))
         reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
         line = self.line
         for cells in reader:
-            yield Row(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
+            yield Record(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
             line = self.line + reader.line_num
 
     @cached_property
     def line_ends(self) -> int:
-        octets = np.frombuffer(self.data, np.uint8)
-        ends = octets == ord("\n")
+        ends = self.data.count(b"\n")
         if b"\r" in self.data:
-            returns = octets == ord("\r")
-            returns[:-1] &= ~ends[1:]
-            ends |= returns
-        return int(np.count_nonzero(ends))
+            ends += self.data.count(b"\r") - self.data.count(b"\r\n")
+        return ends
 
     def until(self, offset: int) -> "Piece":
-        return Piece(self.data[:offset], self.line)
+        return Piece(self.data[:offset], self.line, above=self.above)
 
     def since(self, offset: int) -> "Piece":
         return Piece(self.data[offset:], self.line_at(offset), self.last)
+
+    def check_closed(self, sep: str) -> None:
+        if (quote := open_quote(self.data, len(self.data), sep)) is not None:
+            raise unclosed_quote(self.line_at(quote))
 
     def line_at(self, offset: int) -> int:
         return self.line + self.until(offset).line_ends
 
     def offset_of(self, line: int) -> int:
         return after_lines(self.data, line - self.line)
-
-    def check_closed(self, sep: str) -> None:
-        if (quote := open_quote(self.data, len(self.data), sep)) is not None:
-            raise unclosed_quote(self.line_at(quote))
 
 
 def piece_bytes(budget: int) -> int:
@@ -133,22 +131,16 @@ def head(blocks: Iterator[bytes]) -> tuple[bytes, int]:
 
 def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[Piece]:
     """`start` and the blocks that follow it, in pieces of about `size` bytes."""
-    held, line = start.data, start.line
+    held, line, above = start.data, start.line, b""
     for block in chain([b""], blocks):
-        if len(held) + len(block) < size:
-            held += block
-            continue
-        # Joining costs a copy, but quotes can only be understood from the start of a record.
-        if len(block) < len(held) or b'"' in held or b'"' in block:
-            held, block = b"", held + block
-        if at := tail_start(block, sep):
-            piece = Piece(b"".join([held, memoryview(block)[:at]]), line)
-            held, line = block[at:], line + piece.line_ends
+        held += block
+        if len(held) >= size and (at := tail_start(held, sep)):
+            piece = Piece(held[:at], line, above=above)
+            held, line = held[at:], line + piece.line_ends
+            above = piece.data[tail_start(piece.data, sep) :]
             yield piece
-        else:
-            held += block
-            _check_length(held, line)
-    piece = Piece(held, line, last=True)
+        _check_length(held, line)
+    piece = Piece(held, line, last=True, above=above)
     piece.check_closed(sep)
     yield piece
 

@@ -1,21 +1,24 @@
 """A sheet of an Excel workbook, read as it looks.
 
-People lay a sheet out as they do a text file, with titles, units and totals, so its cells go
-through the rules for delimited text. Every digit of a number is kept on the way.
+People lay a sheet out as they do a text file, with titles, units and totals, so the rules for
+delimited text pick its header and its rows. The values in those keep their types.
 """
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from mlecli.errors import BadInput, listing, optional_module
-from mlecli.reading.batch import Part, csv_record
-from mlecli.reading.delimited import open_delimited
-from mlecli.reading.labels import clean
-from mlecli.reading.options import ReadOptions
+from mlecli.reading.batch import Batch, Part, Request
+from mlecli.reading.cells.labels import clean
+from mlecli.reading.delimited.pieces import Record
+from mlecli.reading.delimited.placement import find_placement
+from mlecli.reading.delimited.screening import footer, screen
+from mlecli.reading.read_options import ReadOptions
 
 MOST_EMPTY_CELLS = 20_000_000
 """A sheet is held as a rectangle from A1, which one stray value far away can make huge."""
@@ -26,7 +29,7 @@ FORMULA = re.compile(
 """A cell that holds a formula: its attributes, and its stored value."""
 
 
-def open_workbook(file: IO[bytes], options: ReadOptions) -> Part:
+def open_workbook(file: IO[bytes], options: ReadOptions, every_row: bool) -> Part:
     calamine = optional_module("python_calamine", "python-calamine", "reading Excel workbooks")
     file.seek(0)
     book, archive = calamine.load_workbook(file), ZipFile(file)
@@ -37,13 +40,37 @@ def open_workbook(file: IO[bytes], options: ReadOptions) -> Part:
         _check_cells(archive, name)
         if rows := _rows(book.get_sheet_by_name(name, load_merged_cells=True)):
             break
-    mark = options.decimal or "."
-    text = "".join(csv_record(_cell(value, mark) for value in row) + "\n" for row in rows)
-    part = open_delimited(iter([text.encode()]), replace(options, sep=","))
+    part = _open_rows(rows, options, every_row)
     if options.sheet is None and len(book.sheet_names) > 1:
         note = f"read sheet {name!r}, one of {len(book.sheet_names)}; --sheet picks another"
         part = replace(part, notes=[note, *part.notes])
-    return replace(part, unit="row")
+    return part
+
+
+def _open_rows(cells: list[list[Any]], options: ReadOptions, every_row: bool) -> Part:
+    import pandas as pd
+
+    from mlecli.reading.sources.frames import open_frames
+
+    values = [list(map(_value, row)) for row in cells]
+    records = [
+        Record(line, ["" if value is None else " ".join(str(value).splitlines()) for value in row])
+        for line, row in enumerate(values, 1)
+    ]
+    placement = find_placement(records, ",", options, every_row)
+    body, width = records[placement.first_line - 1 :], len(placement.header)
+    ending = footer(body, placement)
+    kept, oddities = screen(
+        records[placement.first_line - 1 : ending[0].line - 1] if ending else body, placement
+    )
+    lines = [record.line for record in kept]
+    frame = pd.DataFrame([values[line - 1][:width] for line in lines], lines, range(width), object)
+    part = open_frames(iter([frame]), options)
+
+    def batches(request: Request) -> Iterator[Batch]:
+        return (batch._replace(oddities=[*oddities, *ending]) for batch in part.batches(request))
+
+    return replace(part, header=placement.header, batches=batches, notes=placement.notes)
 
 
 def _named(names: list[str], wanted: str) -> str:
@@ -72,11 +99,10 @@ def _rows(sheet: Any) -> list[list[Any]]:
     return rows
 
 
-def _cell(value: Any, mark: str) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", mark)
-    text = getattr(value, "value", value)  # An error, such as #DIV/0!, holds its text.
-    return "" if value is None else " ".join(str(text).splitlines())
+def _value(cell: Any) -> Any:
+    """A sheet holds whole numbers as floats, and an error such as #DIV/0! as an object."""
+    whole = isinstance(cell, float) and cell.is_integer()
+    return int(cell) if whole else getattr(cell, "value", cell)
 
 
 def _check_cells(archive: ZipFile, name: str) -> None:

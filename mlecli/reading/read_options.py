@@ -1,11 +1,20 @@
 """What the user may say about how a file is to be read."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
-from mlecli.errors import BadInput
+from mlecli.errors import BadInput, shell_word
 from mlecli.machine import memory_limit
+from mlecli.reading.cells.dates import ORDERS
+from mlecli.reading.cells.labels import clean
+from mlecli.reading.cells.numerals import number_in, numeral
 
+MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?", ".")
+SHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+USUAL = "usual"
+"""In `na`, it stands for both of those lists."""
 SEPARATOR_NAMES = {
     "tab": "\t",
     "\\t": "\t",
@@ -53,6 +62,11 @@ class ReadOptions:
             ) from None
         if isinstance(self.na, str):
             raise BadInput(f"na takes several spellings, not {self.na!r}.", f"Give ({self.na!r},).")
+        if self.na is not None:
+            codes = self.na if isinstance(self.na, Iterable) else [self.na]
+            object.__setattr__(self, "na", tuple(map(str, codes)))
+        if self.dates not in (None, *ORDERS):
+            raise BadInput(f"--dates {self.dates!r} is no order.", f"Give {' or '.join(ORDERS)}.")
         if self.budget < 1:
             raise BadInput(
                 f"--memory {self.memory!r} is not an amount of memory.",
@@ -72,6 +86,20 @@ class ReadOptions:
         size = SIZE.fullmatch(str(self.memory).strip())
         return int(float(size[1]) * 1024 ** " kmgt".index((size[2] or " ").lower())) if size else 0
 
+    @cached_property
+    def missing(self) -> frozenset[str]:
+        """The cells that mean a missing value, cleaned and in lower case."""
+        given = {USUAL} if self.na is None else set(self.na)
+        words = ("", *given - {USUAL}, *(MISSING_WORDS + SHEET_ERRORS if USUAL in given else ()))
+        return frozenset(clean(word).lower() for word in words)
 
-class EveryRow(ReadOptions):
-    """The options of a scan that keeps empty rows and totals."""
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        """The numbers among those: -999 stands for -999.0 too."""
+        codes = [word for word in self.missing if (number := numeral(word)) and not number.unit]
+        return [number_in(code, None) for code in codes]
+
+    def na_option(self, cell: str) -> str:
+        """The option that makes `cell` a missing value, as well as those that are already."""
+        words = ",".join([*((USUAL,) if self.na is None else self.na), cell])
+        return f"--na{'=' if words.startswith('-') else ' '}{shell_word(words)}"

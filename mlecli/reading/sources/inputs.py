@@ -4,13 +4,17 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, Protocol, TypeAlias, cast
 
 from mlecli import progress
 from mlecli.errors import BadInput, optional_module
 from mlecli.reading.batch import Batch, Part
-from mlecli.reading.options import ReadOptions
-from mlecli.reading.sources import Stream, open_part, open_stream
+from mlecli.reading.read_options import ReadOptions
+from mlecli.reading.sources.streams import Copying, Stream, open_file, open_part
+
+PIPE_SHARE = 8
+"""The copy of a pipe stays in memory until it takes one part in so many of the budget."""
 
 
 class Frame(Protocol):
@@ -30,8 +34,11 @@ def is_frame(source: object) -> bool:
 class Inputs:
     """Opens one part at a time, and closes it when the next is asked for."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        self._source, self._options = source, options
+    def __init__(self, source: Source, options: ReadOptions, every_row: bool, again: bool) -> None:
+        """If the parts may be asked for `again`, what comes from a pipe is copied aside."""
+        self._source, self._options, self._every_row = source, options, every_row
+        self._again = again
+        self._copies: dict[int, IO[bytes]] = {}
         self._paths = [] if is_frame(source) else _paths(source)
         self._stream: Stream | None = None
         self._done = 0
@@ -43,22 +50,37 @@ class Inputs:
     def __iter__(self) -> Generator[Part, None, None]:
         if not self._paths:
             yield _open_frame(self._source, self._options)
-        for path in self._paths:
+        self._done = 0
+        for at, path in enumerate(self._paths):
             self.name = "standard input" if path == "-" else path
             with ExitStack() as stack:
-                self._stream = open_stream(path, stack)
+                self._stream = Stream(self._open(at, stack))
                 with self.refusing():
-                    part = open_part(self._stream, self._options, stack)
+                    part = open_part(self._stream, self._options, self._every_row, stack)
                 yield part
                 self._done += self._stream.done
 
     def guarded(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         with self.refusing():
-            yield from batches
+            for batch in batches:
+                if self._stream is not None:
+                    progress.advance("reading", self._done + self._stream.done, self._total)
+                yield batch
 
-    def report(self) -> None:
-        if self._stream is not None:
-            progress.advance("reading", self._done + self._stream.done, self._total)
+    def close(self) -> None:
+        for copy in self._copies.values():
+            copy.close()
+
+    def _open(self, at: int, stack: ExitStack) -> IO[bytes]:
+        if copy := self._copies.get(at):
+            copy.seek(0)
+            return copy
+        path = self._paths[at]
+        file = open_file(path, stack)
+        if not self._again or (path != "-" and file.seekable()):
+            return file
+        self._copies[at] = SpooledTemporaryFile(self._options.budget // PIPE_SHARE)  # noqa: SIM115
+        return cast("IO[bytes]", Copying(file, self._copies[at]))
 
     @contextmanager
     def refusing(self) -> Iterator[None]:
@@ -86,7 +108,7 @@ class Inputs:
 def _open_frame(frame: object, options: ReadOptions) -> Part:
     import pandas as pd
 
-    from mlecli.reading.frames import open_frame
+    from mlecli.reading.sources.frames import open_frame
 
     if not isinstance(frame, pd.DataFrame):
         frame = optional_module("pyarrow", "pyarrow", "reading this kind of frame").table(frame)

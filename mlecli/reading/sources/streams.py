@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from mlecli.errors import BadInput, counted, listing
-from mlecli.reading import pieces
 from mlecli.reading.batch import Part
-from mlecli.reading.delimited import open_delimited
-from mlecli.reading.options import ReadOptions
+from mlecli.reading.delimited import pieces
+from mlecli.reading.delimited.opening import open_delimited
+from mlecli.reading.read_options import ReadOptions
+from mlecli.reading.store import temporary_folder_needed
 
 DECOMPRESSORS = {
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.BZ2Decompressor,
@@ -63,6 +64,19 @@ class Stream:
         return io.BytesIO(b"".join(self.blocks(pieces.PIECE_BYTES)))
 
 
+class Copying(NamedTuple):
+    """A pipe, whose bytes are kept in `copy` as they are read."""
+
+    pipe: IO[bytes]
+    copy: IO[bytes]
+
+    def read(self, size: int) -> bytes:
+        data = self.pipe.read(size)
+        with temporary_folder_needed("a copy of the piped input"):
+            self.copy.write(data)
+        return data
+
+
 class Decompressed(io.RawIOBase):
     """Every stream of an xz or bz2 file. Their `open` stops, unseen, at padding or at damage."""
 
@@ -88,13 +102,13 @@ class Decompressed(io.RawIOBase):
                 return len(plain)
 
 
-def open_stream(path: str, stack: ExitStack) -> Stream:
+def open_file(path: str, stack: ExitStack) -> IO[bytes]:
     if path == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise BadInput("there is no data to read.", "Name a file, or pipe one in.")
-        return Stream(sys.stdin.buffer)
+        return sys.stdin.buffer
     try:
-        return Stream(stack.enter_context(Path(path).expanduser().open("rb")))
+        return stack.enter_context(Path(path).expanduser().open("rb"))
     except (OSError, ValueError, RuntimeError) as error:
         remedy = "Check the name of the file."
         if "://" in path:
@@ -103,16 +117,19 @@ def open_stream(path: str, stack: ExitStack) -> Stream:
         raise BadInput(f"cannot read {path!r}: {reason.lower()}.", remedy) from None
 
 
-def open_part(stream: Stream, options: ReadOptions, stack: ExitStack) -> Part:
-    if stream.start.startswith(b"\x1f\x8b"):
-        inner = gzip.GzipFile(fileobj=cast("IO[bytes]", stream))
-        return open_part(Stream(cast("IO[bytes]", inner)), options, stack)
-    for magic, decompressor in DECOMPRESSORS.items():
-        if re.match(magic, stream.start):
-            plain = io.BufferedReader(Decompressed(stream, decompressor))
-            return open_part(Stream(plain), options, stack)
+def open_part(stream: Stream, options: ReadOptions, every_row: bool, stack: ExitStack) -> Part:
+    while (unpacked := _decompressed(stream)) is not None:
+        stream = Stream(unpacked)
     if stream.start.startswith(b"PK\x03\x04"):
-        return _open_archive(stream.rewound(), options, stack)
+        from zipfile import ZipFile
+
+        from mlecli.reading.sources.workbooks import open_workbook
+
+        archive = stack.enter_context(ZipFile(file := stream.rewound()))
+        if "[Content_Types].xml" in archive.namelist():
+            return open_workbook(file, options, every_row)
+        entry = stack.enter_context(archive.open(_only_entry(archive.namelist())))
+        return open_part(Stream(entry), options, every_row, stack)
     for magic, (what, remedy) in UNREADABLE.items():
         if re.match(magic, stream.start):
             raise BadInput(f"the input is {what}, which cannot be read.", remedy)
@@ -122,14 +139,23 @@ def open_part(stream: Stream, options: ReadOptions, stack: ExitStack) -> Part:
     is_parquet, is_stata = stream.start.startswith(b"PAR1\x15"), STATA.match(stream.start)
     opening = stream.start.decode(options.encoding, "replace")
     if not (is_parquet or is_stata or JSON.match(opening)):
-        return open_delimited(blocks, options)
-    from mlecli.reading import formats  # These load pandas.
+        return open_delimited(blocks, options, every_row)
+    from mlecli.reading.sources import formats  # These load pandas.
 
     if is_parquet:
         return formats.open_parquet(stream.rewound(), options)
     if is_stata:
         return formats.open_stata(stream.rewound(), options)
     return formats.open_json_lines(blocks, options)
+
+
+def _decompressed(stream: Stream) -> IO[bytes] | None:
+    if stream.start.startswith(b"\x1f\x8b"):
+        return cast("IO[bytes]", gzip.GzipFile(fileobj=cast("IO[bytes]", stream)))
+    for magic, decompressor in DECOMPRESSORS.items():
+        if re.match(magic, stream.start):
+            return io.BufferedReader(Decompressed(stream, decompressor))
+    return None
 
 
 def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -140,19 +166,12 @@ def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     return (text.encode(errors="surrogatepass") for text in texts)
 
 
-def _open_archive(file: IO[bytes], options: ReadOptions, stack: ExitStack) -> Part:
-    from zipfile import ZipFile
-
-    from mlecli.reading.workbooks import open_workbook
-
-    archive = stack.enter_context(ZipFile(file))
-    if "[Content_Types].xml" in archive.namelist():
-        return open_workbook(file, options)
-    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(__MACOSX/|\.[^./])", n)]
+def _only_entry(entries: list[str]) -> str:
+    names = [name for name in entries if not re.search(r"/$|(^|/)(__MACOSX/|\.[^./])", name)]
     if len(names) != 1:
         raise BadInput(
             f"the archive holds {counted(len(names), 'file')}, not one table: "
             f"{listing(map(repr, names), 4)}.",
             "Unpack it and name the file to read. Save a spreadsheet as .xlsx or CSV.",
         )
-    return open_part(Stream(stack.enter_context(archive.open(names[0]))), options, stack)
+    return names[0]

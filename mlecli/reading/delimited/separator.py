@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 
-from mlecli.reading.dates import is_date
-from mlecli.reading.labels import clean
-from mlecli.reading.numerals import numeral
-from mlecli.reading.pieces import Piece, is_blank
+from mlecli.reading.cells.dates import date_parts
+from mlecli.reading.cells.labels import clean
+from mlecli.reading.cells.numerals import numeral
+from mlecli.reading.delimited.pieces import Piece, is_blank
 
 CANDIDATES = "\t;|, "
 """A tie goes to the earlier, which is the less likely to be part of a cell."""
@@ -16,6 +16,8 @@ ONE_COLUMN = "\t"
 PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 WIDE_GAP = re.compile(rb"[ \t]{2,}|\t")
 MARGIN = re.compile(rb"(?<![^\r\n])[ \t]+")
+SPACE_HANDICAP = 0.2
+"""Spaces often split lines evenly by chance."""
 ROWS_SEEN = 200
 CELLS_SEEN = 200_000
 
@@ -25,7 +27,7 @@ def is_value(cell: str) -> bool:
     if PLAIN.fullmatch(cell):
         return True
     number = numeral(cell)
-    return not number.unit.isalpha() or " " in cell if number else is_date(cell)
+    return not number.unit.isalpha() or " " in cell if number else bool(date_parts(cell))
 
 
 def guess(head: Piece) -> str:
@@ -37,7 +39,7 @@ def guess(head: Piece) -> str:
 def _score(head: Piece, sep: str) -> float:
     """How evenly `sep` splits the lines, plus how many of the fields it makes are values."""
     rows, cells = [], 0
-    for _, row in head.rows(sep):
+    for _, row in head.records(sep):
         if not is_blank(row) and not row[0].startswith("# "):
             rows.append(row)
             cells += len(row)
@@ -51,11 +53,11 @@ def _score(head: Piece, sep: str) -> float:
         return 0
     even = sum(len(row) == width for row in rows) / len(rows)
     split = sum(len(row) > 1 for row in rows) / len(rows)
-    fields = [clean(cell) for row in late[:20] for cell in row[:20] if cell.strip()]
+    fields = [cell.strip() for row in late[:20] for cell in row[:20] if cell.strip()]
     values = sum(map(is_value, fields)) / len(fields) if fields else 0
     if sep == " " and not values and even < 1:
         return 0
-    return (even + split) / 2 + values - 0.2 * (sep == " ")
+    return (even + split) / 2 + values - (SPACE_HANDICAP if sep == " " else 0)
 
 
 def _splits_only_cells(rows: list[list[str]], head: Piece, sep: str) -> bool:
@@ -63,7 +65,7 @@ def _splits_only_cells(rows: list[list[str]], head: Piece, sep: str) -> bool:
     if len(rows[0]) > 1 or re.match(rb'"[^"]*"\s+"', head.data):
         return False
     whole = [sep.join(row) for row in rows[1:] if len(row) > 1]
-    return all(numeral(cell) or is_date(cell) for cell in map(clean, whole))
+    return all(numeral(cell) or date_parts(cell) for cell in map(clean, whole))
 
 
 def has_wide_gaps(head: Piece) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import IO, Any
 
@@ -9,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from mlecli.errors import BadInput, optional_module
-from mlecli.reading import frames, pieces
 from mlecli.reading.batch import Part
-from mlecli.reading.options import ReadOptions
+from mlecli.reading.delimited import pieces
+from mlecli.reading.read_options import ReadOptions
+from mlecli.reading.sources import frames
 
 
 def open_parquet(file: IO[bytes], options: ReadOptions) -> Part:
@@ -25,7 +27,8 @@ def open_parquet(file: IO[bytes], options: ReadOptions) -> Part:
     batches = parquet.iter_batches(frames.batch_rows(len(names)))
     tables = batches if parquet.metadata.num_rows else [parquet.read()]
     typed = (frames.from_arrow(table)[names] for table in tables)
-    return frames.open_frames(frames.numbered(typed), options)
+    part = frames.open_frames(frames.numbered(typed), options)
+    return replace(part, row_labels={j for j, name in enumerate(names) if name in index})
 
 
 def open_stata(file: IO[bytes], options: ReadOptions) -> Part:

@@ -1,0 +1,229 @@
+"""A text column on its way through a scan: its different cells, and the levels that they make."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlecli.arrays import Ints
+from mlecli.errors import BadInput, listing, shell_word
+from mlecli.reading.batch import Cells
+from mlecli.reading.cells.labels import CODE, clean, clean_label
+from mlecli.reading.cells.numerals import is_measure, numeral
+from mlecli.reading.cells.tally import MANY
+from mlecli.reading.cells.values import has_cell, mend_cell
+from mlecli.reading.read_options import MISSING_WORDS, USUAL, ReadOptions
+from mlecli.reading.table import Column, Kind, Spelling
+
+MOST_LEVELS = 1_000_000
+FEW_LEVELS = 5000
+"""A column with more is seldom a feature, so it is judged by this many of its commonest cells."""
+IDENTIFIER_LEVELS = 100_000
+"""So many cells that nearly all differ suggest an identifier, whose others need only be counted."""
+UNUSED_LEVELS = 20_000
+NEARLY_ALL = 0.9
+UNCODED = -2
+WORD = re.compile(r"[^\W\d_]{3,}")
+DECIMALS = re.compile(r"[0-9]+[.,]([0-9]*[1-9][0-9]*)")
+
+
+class Levels:
+    """A code is a position in `labels`. Two may hold one label, until `finish` joins them."""
+
+    def __init__(
+        self, name: str, options: ReadOptions, locate: Callable[[int], str], most: int | None
+    ) -> None:
+        """`most` labels are kept. With `None`, how many depends on whether they seem to repeat."""
+        self.name, self.options, self.locate, self.most = name, options, locate, most
+        self.labels: list[str] = []
+        self.gaps = 0
+        self.uncoded = 0
+        """The rows whose cells were new after the limit on labels was reached."""
+        self._uncoded_cells = 0
+        self._cells: list[str] = []
+        self._codes: dict[str, int] = {}
+        self._counts: Ints = np.zeros(0, np.intp)
+        self._first_na: int | None = None
+        self._first_word: tuple[str, int] | None = None
+
+    @property
+    def given_up(self) -> bool:
+        return self.uncoded > 0 and self.most != IDENTIFIER_LEVELS
+
+    @property
+    def misjudged(self) -> bool:
+        """Whether it began like an identifier, and then its labels came again."""
+        return (
+            self.uncoded > 0
+            and not self.given_up
+            and self._different(len(self.labels)) < NEARLY_ALL
+        )
+
+    def _different(self, coded: int) -> float:
+        """The different labels, as a share of the rows that have one. 0 if there are not two."""
+        labels = coded + self._uncoded_cells
+        return labels / (int(self._counts.sum()) + self.uncoded) if labels > 1 else 0
+
+    def encode(self, cells: Cells, start: int, spelling: Spelling) -> Ints:
+        """Each row's code, or -1. `start` rows come before these."""
+        lookup = np.array([self._codes.get(cell, UNCODED) for cell in cells.values], np.int32)
+        fresh = np.flatnonzero(lookup == UNCODED)
+        if self.most is None and len(self.labels) + len(fresh) > IDENTIFIER_LEVELS:
+            rows = self._counts.sum() + np.count_nonzero(lookup[cells.codes] != -1)
+            identifier = len(self.labels) + len(fresh) >= NEARLY_ALL * rows
+            self.most = IDENTIFIER_LEVELS if identifier else MOST_LEVELS
+        for at in fresh.tolist():
+            if len(self.labels) == self.most:
+                break
+            lookup[at] = self._codes[cells.values[at]] = self._learn(cells, at, start, spelling)
+        codes = lookup[cells.codes]
+        counts = np.bincount(codes - UNCODED, minlength=len(self.labels) + 2)
+        self.uncoded += int(counts[0])
+        self._uncoded_cells += int(np.count_nonzero(lookup == UNCODED))
+        self.gaps += int(counts[1])
+        counts[2 : 2 + len(self._counts)] += self._counts
+        self._counts = counts[2:]
+        return np.maximum(codes, -1)
+
+    def _learn(self, cells: Cells, at: int, start: int, spelling: Spelling) -> int:
+        """The code of a new cell. The rows that a fault may have to point to are remembered."""
+        cell = clean(cells.values[at])
+        label = clean_label(cell, spelling.decimal, spelling.verbatim)
+        if cell.lower() in self.options.missing or label in self.options.missing:
+            if cell == "NA" and self._first_na is None:
+                self._first_na = start + int(np.argmax(cells.codes == at))
+            return -1
+        if self._first_word is None and not _is_amount(cell):
+            self._first_word = cell, start + int(np.argmax(cells.codes == at))
+        self._cells.append(cell)
+        self.labels.append(label)
+        return len(self.labels) - 1
+
+    def commonest(self) -> Counter[str]:
+        """The commonest cells. Ties are broken by lot, not by their place in the file."""
+        codes = np.arange(len(self._cells))
+        if len(codes) > FEW_LEVELS:
+            lots = np.random.default_rng(0).random(len(codes))
+            codes = np.lexsort((lots, -self._counts))[:FEW_LEVELS]
+        counts = Counter[str]()
+        for code in codes.tolist():
+            counts[self._cells[code]] += int(self._counts[code])
+        return counts
+
+    def describe(self, column: Column) -> Column:
+        fault = self._too_many() or self._ambiguous_na()
+        return replace(column, missing=self.gaps, levels=self.labels, fault=fault)
+
+    def finish(self, column: Column, forced: Kind | Spelling | None) -> tuple[Column, Ints]:
+        """The column with one level for the cells that mean one, and each old code's new one."""
+        spelling, as_saved = column.spelling, isinstance(forced, Spelling)
+        if not as_saved:
+            spelling = replace(spelling, verbatim=_zeros_count(self._cells))
+        labels = [clean_label(cell, spelling.decimal, spelling.verbatim) for cell in self._cells]
+        if "NO" in self._cells and _are_codes(set(self._cells) - {"NO"}):  # It is Norway.
+            labels = ["NO" if c == "NO" else x for c, x in zip(self._cells, labels, strict=True)]
+        same = {} if as_saved else _in_one_case(labels, self._counts.tolist())
+        merged = Cells.of(same.get(label, label) for label in labels)
+        cases = listing((f"{other!r} is read as {x!r}" for other, x in sorted(same.items())), 3)
+        declared = (
+            clean_label(label, spelling.decimal, spelling.verbatim) for label in column.order
+        )
+        different = self._different(len(merged.values))
+        return replace(
+            column,
+            levels=merged.values,
+            all_different=different == 1,
+            nearly_all_different=different >= NEARLY_ALL,
+            fault=column.fault or (None if forced else self._many_numbers()),
+            notes=tuple(f"in {self.name!r}, {x}" for x in (cases, _twins(merged.values)) if x),
+            spelling=spelling,
+            order=tuple(dict.fromkeys(same.get(label, label) for label in declared)),
+        ), np.append(merged.codes, -1)
+
+    def _too_many(self) -> BadInput | None:
+        if not self.uncoded:
+            return None
+        name = shell_word(self.name)
+        keep = (
+            f"name it in --categorical {name}" if self.most != MOST_LEVELS else "group its labels"
+        )
+        return BadInput(
+            f"column {self.name!r} has more than {self.most:,} different labels.",
+            f"Leave it out with --drop {name}, or {keep}.",
+        )
+
+    def _ambiguous_na(self) -> BadInput | None:
+        named = any(word.strip().upper() == "NA" for word in self.options.na or ())
+        if self._first_na is None or named or not _are_codes(self._cells):
+            return None
+        others = [
+            word for word in (*MISSING_WORDS, *(self.options.na or ())) if word not in ("NA", USUAL)
+        ]
+        return BadInput(
+            f"{has_cell(self.name, 'NA', self.locate(self._first_na))} among codes such as "
+            f"{min(filter(CODE.fullmatch, self._cells))!r}, "
+            "so it could be a code or a missing value.",
+            f"Give --na {shell_word(','.join(others))} if it is a code, "
+            f"or {self.options.na_option('NA')} if it is missing.",
+        )
+
+    def _many_numbers(self) -> BadInput | None:
+        """The fault of a column in which a few words, often repeated, stand among measurements."""
+        cells = self.commonest()
+        numbers = sum(map(_is_amount, cells))
+        if self._first_word is None or numbers <= max(MANY, 2 * (len(cells) - numbers)):
+            return None
+        word, row = self._first_word
+        return BadInput(
+            f"{has_cell(self.name, word, self.locate(row))}, which is not a number.",
+            mend_cell(self.name, word, self.options),
+        )
+
+
+def _is_amount(cell: str) -> bool:
+    number = numeral(cell)
+    return number is not None and not is_measure(number.unit)
+
+
+def _are_codes(cells: Collection[str]) -> bool:
+    codes = sum(CODE.fullmatch(cell) is not None for cell in cells)
+    return codes > 0 and (2 * codes >= len(cells) or all(map(str.isupper, cells)))
+
+
+def _zeros_count(cells: Sequence[str]) -> bool:
+    """Whether a final 0 is no padding, as in the releases 1.9 and 1.10: a shorter one has none."""
+    decimals = [found[1] for found in map(DECIMALS.fullmatch, cells) if found]
+    shortest = min(map(len, decimals), default=0)
+    return any(digits.endswith("0") and len(digits) > shortest for digits in decimals)
+
+
+def _in_one_case(labels: Sequence[str], counts: Sequence[int]) -> dict[str, str]:
+    """For words that are written in several letter cases, the commonest in place of the others.
+
+    A mixed form such as `AaBb` shows that case has a meaning in this column.
+    """
+    if len({label.casefold() for label in labels}) == len(set(labels)):
+        return {}
+    words = WORD.findall(" ".join(labels))
+    if not all(word.isupper() or word[1:] == word[1:].lower() for word in words):
+        return {}
+    forms: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in zip(labels, counts, strict=True):
+        if WORD.search(label):
+            forms[label.casefold()][label] += count
+    ranked = (sorted(rows, key=lambda label: (rows[label], label)) for rows in forms.values())
+    return {other: best for *others, best in ranked for other in others}
+
+
+def _twins(labels: Sequence[str]) -> str:
+    """A remark on two labels that may be one label typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in sorted(labels) if len(labels) <= FEW_LEVELS else ():
+        key = " ".join(unicodedata.normalize("NFKC", clean_label(label)).casefold().split())
+        if (twin := seen.setdefault(key.rstrip("."), label)) != label:
+            how = "only in case" if twin.casefold() == label.casefold() else "very little"
+            return f"{twin!r} and {label!r} differ {how} and are kept apart"
+    return ""
