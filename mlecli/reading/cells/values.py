@@ -39,9 +39,10 @@ class Values:
         foreign = _in_other_unit(forms, spelling) & ~gaps
         bad = ~gaps & ~np.isfinite(values)
         if foreign.any() and not isinstance(self.fault, OtherUnit):
-            found = self._first(foreign, cells, start)[1]
+            cell, found = self._first(foreign, cells, start)
             unit = f"in {spelling.unit!r}" if spelling.unit else "without a unit"
-            self.fault = OtherUnit(f"{found}, but its numbers are {unit}.", "Use one unit.")
+            remedy = mend_cell(self.name, cell, self.options)
+            self.fault = OtherUnit(f"{found}, but its numbers are {unit}.", remedy)
         elif bad.any() and self.fault is None:
             self.fault = self._refusal(*self._first(bad, cells, start), spelling)
         self.gaps += int(counts[gaps].sum())

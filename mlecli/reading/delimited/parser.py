@@ -42,9 +42,10 @@ def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | No
         return None
     typed = _split_typed(data, placement, request)
     frame = _split(data, placement, {}) if typed is None else typed
-    if frame is None or len(frame) != piece.line_ends + (not piece.data.endswith((b"\n", b"\r"))):
+    if frame is None or (lines := _lines(frame, piece, placement)) is None:
         return None
-    lines, width = np.arange(piece.line, piece.line + len(frame)), len(placement.header)
+    width, one_each = len(placement.header), lines[-1] - lines[0] == len(frame)
+    lines = lines[:-1]
     if not all(_blank(frame.to_series(j)).all() for j in range(width, placement.fields)):
         return None
     # Another header would have spoilt a column of numbers, unless their names are numbers too.
@@ -53,13 +54,28 @@ def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | No
     if spoilt and (_has_heading(data, placement) or EMPTY_LINE.search(piece.above + data)):
         return None
     if _blank(frame.to_series(width - 1)).any():
-        filled = np.array(list(map(len, data.splitlines()))) > 0
+        filled = np.array(list(map(len, data.splitlines())))[lines - piece.line] > 0
         frame, lines = frame.filter(filled), lines[filled]
         if not _all_full(frame, data, placement) or (width == 1 and not filled.all()):
             return None
     frame = frame.drop(frame.columns[width:]) if placement.fields > width else frame
     frame = _with_numbers(frame, placement, request) if typed is None else frame
-    return _batch(frame, request, lines, partial(_records, placement, piece))
+    records = partial(_records if one_each else _screened_records, placement, piece)
+    return _batch(frame, request, lines, records)
+
+
+def _lines(frame: pl.DataFrame, piece: Piece, placement: Placement) -> Ints | None:
+    """Where each row starts and the last one ends, if the rows account for all the lines."""
+    total = piece.line_ends + (not piece.data.endswith((b"\n", b"\r")))
+    heights = np.ones(len(frame), np.intp)
+    if len(frame) < total:
+        for column in frame.select(pl.col(pl.String).fill_null("")):
+            breaks = column.str.count_matches("\n", literal=True)
+            separators = column.filter(breaks > 0).str.count_matches(placement.sep, literal=True)
+            if (separators >= placement.fields - 1).any():  # Stray quotes may have joined rows.
+                return None
+            heights += breaks.to_numpy()
+    return piece.line + np.append(0, heights.cumsum()) if heights.sum() == total else None
 
 
 def _screened(placement: Placement, request: Request, piece: Piece, forked: bool) -> Batch:
