@@ -13,7 +13,7 @@ from mlecli.reading.table import Kind
 
 NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 SAMPLE_ROWS = 1000
-SAMPLE_CELLS = 30_000
+SAMPLE_CELLS = 10_000
 
 
 class Cells(NamedTuple):

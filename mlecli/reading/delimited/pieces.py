@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from mlecli.errors import BadInput
 from mlecli.machine import cores
 from mlecli.reading.cells.labels import clean, excerpt
@@ -20,6 +22,7 @@ HEAD_LINES = 24
 TAIL_LINES = 12
 """The last piece has at least this many lines with something on them."""
 LONGEST_RECORD = 1 << 26
+COUNTED_BYTES = 1 << 17
 BOM = b"\xef\xbb\xbf"
 
 
@@ -79,10 +82,16 @@ class Piece:
 
     @cached_property
     def line_ends(self) -> int:
-        ends = self.data.count(b"\n")
-        if b"\r" in self.data:
-            ends += self.data.count(b"\r") - self.data.count(b"\r\n")
-        return ends
+        """NumPy counts several times faster than `bytes.count`, if it takes a little at a time."""
+        octets, returns, ends = np.frombuffer(self.data, np.uint8), b"\r" in self.data, 0
+        for at in range(0, len(octets), COUNTED_BYTES):
+            span = octets[at : at + COUNTED_BYTES + 1]
+            feeds = span == ord("\n")
+            ends += np.count_nonzero(feeds[:COUNTED_BYTES])
+            if returns:
+                alone = (span == ord("\r")) & ~np.append(feeds[1:], False)
+                ends += np.count_nonzero(alone[:COUNTED_BYTES])
+        return int(ends)
 
     def until(self, offset: int) -> "Piece":
         return Piece(self.data[:offset], self.line, above=self.above)
@@ -133,10 +142,15 @@ def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[
     """`start` and the blocks that follow it, in pieces of about `size` bytes."""
     held, line, above = start.data, start.line, b""
     for block in chain([b""], blocks):
-        held += block
-        if len(held) >= size and (at := tail_start(held, sep)):
-            piece = Piece(held[:at], line, above=above)
-            held, line = held[at:], line + piece.line_ends
+        # Joining costs a copy, but quotes can only be understood from the start of a record.
+        if len(block) < max(len(held), size) or b'"' in held or b'"' in block:
+            held, block = b"", held + block
+        at = tail_start(block, sep) if len(block) >= size else 0
+        if not at:
+            held += block
+        else:
+            piece = Piece(b"".join([held, memoryview(block)[:at]]), line, above=above)
+            held, line = block[at:], line + piece.line_ends
             above = piece.data[tail_start(piece.data, sep) :]
             yield piece
         _check_length(held, line)
