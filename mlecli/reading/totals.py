@@ -13,6 +13,7 @@ from mlecli.reading.table import Column, Kind, Table
 
 ROUNDING = 1e-4
 """How far, relative to its size, a printed total may be from the sum of printed numbers."""
+SMALL_COUNTS = 6
 FEWEST_ADDED = 3
 FEWEST_ABOVE_LAST = 5
 FEWEST_IN_ONE_COLUMN = 11
@@ -24,12 +25,13 @@ CELLS_SEARCHED = 100_000
 def subtotals(table: Table) -> list[int]:
     """The rows with a word such as `Total` that add up those since the last, or all before.
 
-    If most with such a word do not, it is only a label, and there are none.
+    Unless half of those with such a word do, beyond accident, it is only a label. An accident is
+    a small whole number, or a repeat of the row before.
     """
     labelled, slots = _labelled(table), _number_slots(table)
     if not labelled or not slots:
         return []
-    rows, values, running = [], [], []
+    rows, values, running, before = [], [], [], []
     carried = np.zeros((len(slots), 1))
     for chunk in table.chunks:
         marked = np.any([np.isin(chunk.codes[c.slot], codes) for c, codes in labelled], axis=0)
@@ -39,9 +41,13 @@ def subtotals(table: Table) -> list[int]:
         rows.append(chunk.start + np.flatnonzero(marked))
         values.append(numbers[:, marked])
         running.append(sums[:, marked])
+        before.append(np.roll(numbers, 1, axis=1)[:, marked])
     totals, above = np.hstack(values), np.hstack(running)
-    adding = (_equal(totals, np.diff(above, prepend=0)) | _equal(totals, above)).any(axis=0)
-    return list(np.hstack(rows)[adding].tolist()) if 2 * adding.sum() >= adding.size else []
+    adding = _equal(totals, np.diff(above, prepend=0)) | _equal(totals, above)
+    accident = (totals == np.hstack(before)) | np.isin(abs(totals), range(SMALL_COUNTS))
+    if np.mean((adding & ~accident).any(axis=0)) < 1 / 2:
+        return []
+    return list(np.hstack(rows)[adding.any(axis=0)].tolist())
 
 
 def with_doubts(table: Table) -> Table:

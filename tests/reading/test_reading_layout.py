@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values, with_line
 
@@ -209,6 +211,17 @@ def test_subtotals_are_skipped(save, label):
 @pytest.mark.parametrize("label", ["", "Block {}"])
 def test_subtotals_without_the_word_are_a_fault(save, label):
     assert "line 22 holds the totals" in str(read(save(with_subtotals(label))).columns[1].fault)
+
+
+def test_a_label_with_the_word_total_keeps_its_rows(save):
+    draw = random.Random(0)
+    rows = [
+        [draw.choice(["Total hip", "Knee", "Foot"]), *draw.choices("01", k=20)] for _ in range(90)
+    ]
+    header = ["operation", *(f"q{j}" for j in range(20))]
+    table = read(save(text(*map(",".join, [header, *rows]))))
+    assert (table.rows, table.notes) == (90, ())
+    assert sound(table)["operation"] == [row[0] for row in rows]
 
 
 def test_max_is_a_name_unless_its_numbers_are_the_greatest(save):

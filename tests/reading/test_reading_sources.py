@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import zipfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,10 @@ from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values,
 from mlecli import progress
 from mlecli.errors import BadInput
 from mlecli.reading import Kind, ReadOptions, Scan, read, shared
+from mlecli.reading.batch import Request
+from mlecli.reading.delimited.parser import parse
+from mlecli.reading.delimited.pieces import Piece
+from mlecli.reading.delimited.placement import find_placement
 
 CLEAN = text(HEADER, *LINES)
 FRAME = pd.DataFrame(HOUSES)
@@ -233,3 +238,13 @@ def test_a_forked_process_can_still_read(save):
     child.start()
     child.join(30)
     assert child.exitcode == 0
+
+
+def test_a_piece_is_parsed_by_a_function_that_can_be_sent_elsewhere():
+    piece = Piece(CLEAN.encode(), 1)
+    placement = find_placement(piece.records(","), ",", ReadOptions(), every_row=False)
+    task = partial(parse, placement, Request(1, {1: 0}, ".", set(), {2, 3}))
+    sent = pickle.loads(pickle.dumps(task))
+    batch = pickle.loads(pickle.dumps(sent(piece.since(piece.offset_of(41)))))
+    assert (batch.lines[0], batch.numbers[0].tolist()) == (41, HOUSES["area"][39:])
+    assert batch.cells[0].each() == HOUSES["town"][39:]

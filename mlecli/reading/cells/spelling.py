@@ -92,6 +92,10 @@ def surprise(tally: Tally, spelling: Spelling) -> str | None:
     settled = spelling.decimal in tally.proofs(Kind.NUMBER)
     for form, cell in tally.examples.items():
         grouped = not settled and spelling.decimal and form.doubt not in ("", spelling.decimal)
-        if grouped or form.odd_sign or (form.unit == spelling.unit != "" and not is_currency(form.unit)):
+        if (
+            grouped
+            or form.odd_sign
+            or (form.unit == spelling.unit != "" and not is_currency(form.unit))
+        ):
             return f"{cell!r} is read as {number_label(number_in(cell, spelling.decimal))}"
     return None

@@ -176,7 +176,8 @@ def _with_numbers(frame: pl.DataFrame, placement: Placement, request: Request) -
 def _batch(
     frame: pl.DataFrame, request: Request, lines: Ints, records: Callable[[], list[str]]
 ) -> Batch:
-    text, bare = frame.select(pl.col(pl.String)), frame.select(pl.exclude(pl.String))
+    text = frame.select(pl.col(pl.String))
+    bare = frame.drop(text.columns) if text.width else frame
     numbers = np.empty((request.height, len(frame)))
     if bare.width:
         numbers[[request.slots[int(name)] for name in bare.columns]] = bare.to_numpy().T
