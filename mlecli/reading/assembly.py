@@ -9,12 +9,12 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.reading.batch import Batch, Part, Request
 from mlecli.reading.cells.levels import Levels
+from mlecli.reading.cells.quantities import Quantities
 from mlecli.reading.cells.tally import WHOLE, ZERO, Form, Tally
-from mlecli.reading.cells.values import Values
 from mlecli.reading.plan import Plan
 from mlecli.reading.table import Chunk, Kind
 
-Reader: TypeAlias = Values | Levels | None
+Reader: TypeAlias = Quantities | Levels | None
 """`None` for a column that is passed over."""
 
 
@@ -36,7 +36,7 @@ class Assembly:
         self._bare = {
             j: form
             for j, at in enumerate(order)
-            if isinstance(readers[j], Values)
+            if isinstance(readers[j], Quantities)
             and (form := self._bare_form(j, part.declared.get(at)))
         }
         self._values = [reader for reader in readers if not isinstance(reader, Levels)]
@@ -62,7 +62,7 @@ class Assembly:
         for at, cells in batch.cells.items():
             j = self._column_at[at]
             reader, slot, spelling = self._readers[j], self._slots[j], self._plan.spellings[j]
-            if isinstance(reader, Values):
+            if isinstance(reader, Quantities):
                 numbers[slot] = reader.convert(cells, start, spelling, self._tallies[j])
             elif reader and at not in self._ignored:
                 codes[slot] = reader.encode(cells, start, spelling)

@@ -19,9 +19,9 @@ from mlecli.reading.batch import Batch, Part, csv_record
 from mlecli.reading.cells import levels
 from mlecli.reading.cells.labels import clean
 from mlecli.reading.cells.levels import Levels
+from mlecli.reading.cells.quantities import Quantities, tally_of
 from mlecli.reading.cells.spelling import judge, pooled, surprise
 from mlecli.reading.cells.tally import Form, Tally
-from mlecli.reading.cells.values import Values, tally_of
 from mlecli.reading.names import NO_NAME, column_names, positions
 from mlecli.reading.places import Places
 from mlecli.reading.plan import Plan, shared_evidence
@@ -171,7 +171,7 @@ class Scan:
             )
         if kind is Kind.EMPTY or (kind is Kind.DATE and not used):
             return None
-        return Values(name, self._options, self.places.locate)
+        return Quantities(name, self._options, self.places.locate)
 
     def _column(self, j: int) -> Column:
         reader, slot, spelling = self._readers[j], self._slots[j], self._spellings[j]

@@ -237,6 +237,11 @@ def test_a_scan_can_keep_every_row(save):
     assert [record for _, part in scan.with_records() for record in part] == ["1", "", "2", ""]
 
 
+def test_a_separator_that_ends_the_file_adds_no_cell(save):
+    scan = Scan(save(CLEAN + "Faro,1,2,3,"))
+    assert [record for _, part in scan.with_records() for record in part][-1] == "Faro,1,2,3"
+
+
 def test_text_that_starts_like_compressed_bytes(save):
     assert sound(read(save(text("f,n", "x^2,1", "x^3,2")))) == {"f": ["x^2", "x^3"], "n": [1, 2]}
 

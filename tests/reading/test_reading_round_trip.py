@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading_helpers import sound
 
-from mlecli.reading import ReadOptions, read
-from mlecli.reading.delimited import opening, pieces
+from mlecli.errors import BadInput
+from mlecli.reading import ReadOptions, Scan, read
+from mlecli.reading.delimited import opening, parser, pieces
 
 LABELS = [
     "north",
@@ -100,3 +101,54 @@ def test_round_trip(tmp_path_factory, kinds, count, seed, dialect, size):
         patch.object(opening, "BYTES_A_COLUMN", 1),
     ):
         assert sound(read(path, options)) == expected
+
+
+ODD_CELLS = [
+    "",
+    " ",
+    "NA",
+    " 3 ",
+    '"4"',
+    "nan",
+    "inf",
+    "1e3",
+    '"a,b"',
+    ' "c"',
+    '5" x',
+    '"d\ne"',
+    '""',
+]
+ODD_LINES = ["", " ", ",,", "# note", "a,1", "a,1,2,3", "a,1,2,", "g,x,y", '"open,1,2']
+
+
+def scanned(path, every_row):
+    try:
+        scan = Scan(path, every_row=every_row)
+        ((chunk, records),) = scan.with_records()
+    except BadInput as error:
+        return str(error)
+    labels = [scan.columns[0].levels[code] if code >= 0 else None for code in chunk.codes[0]]
+    return (
+        labels,
+        str(chunk.numbers.tolist()),
+        list(csv.reader(records, skipinitialspace=True)),
+        [scan.places.locate(row) for row in range(len(chunk))],
+        [(column.missing, str(column.fault)) for column in scan.columns],
+        scan.notes,
+    )
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 10**6), end=st.sampled_from(["\n", "\r\n", "\r"]), every=st.booleans())
+def test_polars_finds_the_rows_that_screening_does(tmp_path_factory, seed, end, every):
+    draw = random.Random(seed)
+    rows = [["ab"[i % 2], str(i), f"{i}.5"] for i in range(30)]
+    for _ in range(draw.randrange(3)):
+        draw.choice(rows)[draw.randrange(3)] = draw.choice(ODD_CELLS)
+    lines = ["g,x,y", *map(",".join, rows)]
+    for _ in range(draw.randrange(2)):
+        lines.insert(draw.randrange(1, 32), draw.choice(ODD_LINES))
+    (path := tmp_path_factory.getbasetemp() / "odd").write_bytes(end.join([*lines, ""]).encode())
+    with patch.object(parser, "IMPORTING_PROCESS", 0):
+        expected = scanned(path, every)
+    assert scanned(path, every) == expected

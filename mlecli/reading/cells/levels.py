@@ -13,8 +13,8 @@ from mlecli.errors import BadInput, listing, shell_word
 from mlecli.reading.batch import Cells
 from mlecli.reading.cells.labels import CODE, clean, clean_label
 from mlecli.reading.cells.numerals import is_measure, numeral
+from mlecli.reading.cells.quantities import has_cell, mend_cell
 from mlecli.reading.cells.tally import MANY
-from mlecli.reading.cells.values import has_cell, mend_cell
 from mlecli.reading.read_options import MISSING_WORDS, USUAL, ReadOptions
 from mlecli.reading.table import Column, Kind, Spelling
 

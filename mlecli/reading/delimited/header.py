@@ -8,7 +8,7 @@ from itertools import pairwise
 from mlecli.errors import BadInput
 from mlecli.reading.cells.labels import clean
 from mlecli.reading.cells.numerals import number_in, numeral
-from mlecli.reading.delimited.pieces import Record, filled, quoted
+from mlecli.reading.delimited.pieces import Fields, filled, quoted
 from mlecli.reading.delimited.separator import is_value
 
 COLUMNS_SEEN = 60
@@ -24,7 +24,7 @@ UNIT = re.compile(
 class FirstRows:
     """The first rows of a file, none of them blank."""
 
-    def __init__(self, rows: Sequence[Record], missing: Set[str], spaced: bool) -> None:
+    def __init__(self, rows: Sequence[Fields], missing: Set[str], spaced: bool) -> None:
         self.rows, self.missing, self.spaced = rows, missing, spaced
         body = [row for row in rows if not row.cells[0].startswith("# ")] or rows
         late = [row.cells for row in body[len(body) // 2 :][:40]]
@@ -58,7 +58,7 @@ class FirstRows:
         commented = at > 0 and above[0].startswith("#") and self._census(self.rows[at])[0] > 0
         return at - 1 if commented and len(above) - (above[0] == "#") == self.fields else at
 
-    def is_title(self, row: Record) -> bool:
+    def is_title(self, row: Fields) -> bool:
         """Whether a line above the data is a comment, or too sparse to name the columns."""
         first, size = clean(row.cells[0]), self._size(row)
         if first.startswith("#") and first.lower() not in self.missing:
@@ -72,7 +72,7 @@ class FirstRows:
             return False
         return (size == 1 < self.full and bool(first)) or 2 * size < self.full
 
-    def is_units(self, row: Record) -> bool:
+    def is_units(self, row: Fields) -> bool:
         """Whether a line below the header has only words where the values belong."""
         if RULE.fullmatch("".join(row.cells)):
             return True
@@ -85,7 +85,7 @@ class FirstRows:
         like_data = any(self._recurrences(row)) or any(re.match(r"\W*\d+\W*$", c) for c in cells)
         return not like_data and (1 < words == len(cells) or words > 2)
 
-    def check_names(self, header: Record) -> list[str]:
+    def check_names(self, header: Fields) -> list[str]:
         """Refuse a header that is really the first row of data."""
         recurring = self._recurrences(header)
         values, words = self._census(header)
@@ -140,17 +140,17 @@ class FirstRows:
     def _present(self, cells: Sequence[str]) -> list[str]:
         return [cell for cell in map(clean, cells) if cell.lower() not in self.missing]
 
-    def _census(self, row: Record) -> tuple[int, int]:
+    def _census(self, row: Fields) -> tuple[int, int]:
         """How many values and how many words a row has in the columns of values."""
         if len(row.cells) == self.fields - 1 and not any(
             map(is_value, filled(row.cells[:COLUMNS_SEEN]))
         ):
-            row = Record(row.line, ["", *row.cells])  # A header with no field for the row labels.
+            row = Fields(row.line, ["", *row.cells])  # A header with no field for the row labels.
         cells = self._valued_cells(row)
         values = sum(map(is_value, cells))
         return values, len(cells) - values
 
-    def _recurrences(self, row: Record) -> list[int]:
+    def _recurrences(self, row: Fields) -> list[int]:
         """How often each cell of a row comes again in its column."""
         later = [other.cells for other in self.rows if other.line > row.line]
         return [
@@ -159,16 +159,16 @@ class FirstRows:
             if cell.strip()
         ]
 
-    def _valued_cells(self, row: Record) -> list[str]:
+    def _valued_cells(self, row: Fields) -> list[str]:
         return self._present([row.cells[j] for j in self.valued if j < len(row.cells)])
 
-    def _size(self, row: Record) -> int:
+    def _size(self, row: Fields) -> int:
         return len(filled(row.cells[:COLUMNS_SEEN]))
 
-    def _units(self, row: Record) -> int:
+    def _units(self, row: Fields) -> int:
         return sum(UNIT.fullmatch(cell) is not None for cell in filled(row.cells[:COLUMNS_SEEN]))
 
-    def _merit(self, row: Record) -> tuple[bool, int]:
+    def _merit(self, row: Fields) -> tuple[bool, int]:
         names = filled(row.cells[:COLUMNS_SEEN])
         plain = not RULE.fullmatch("".join(names)) and not names[0].endswith(":")
         rivals = row is not self.rows[0] and self._units(row) == len(names)

@@ -29,7 +29,9 @@ def parse(placement: Placement, request: Request, piece: Piece) -> Batch:
         tail = piece.since(tail_start(piece.data, placement.sep))
         ending = footer(list(tail.records(placement.sep)), placement)
         end = piece.offset_of(ending[0].line) if ending else len(piece.data)
-        piece = piece.until(len(piece.data[:end].rstrip(b"\r\n")))
+        # Without a line end, polars would overlook a separator too many in the last line.
+        rows = piece.data[:end].rstrip(b"\r\n")
+        piece = Piece(rows and rows + b"\n", piece.line, above=piece.above)
     forked = os.getpid() != IMPORTING_PROCESS
     regular = None if forked else _regular(placement, request, piece)
     batch = regular or _screened(placement, request, piece, forked)
@@ -66,8 +68,7 @@ def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | No
 
 def _lines(frame: pl.DataFrame, piece: Piece, placement: Placement) -> Ints | None:
     """Where each row starts and the last one ends, if the rows account for all the lines."""
-    total = piece.line_ends + (not piece.data.endswith((b"\n", b"\r")))
-    heights = np.ones(len(frame), np.intp)
+    total, heights = piece.line_ends, np.ones(len(frame), np.intp)
     if len(frame) < total:
         for column in frame.select(pl.col(pl.String).fill_null("")):
             breaks = column.str.count_matches("\n", literal=True)
@@ -145,7 +146,7 @@ def _all_full(frame: pl.DataFrame, data: bytes, placement: Placement) -> bool:
         separators -= int(inside.to_numpy().sum())
     empty_row = rf'\n(?!\r?\n)[ \t\r\0\x1a\xc2\xa0"{re.escape(sep)}]++\n'.encode()
     full = separators == len(frame) * (placement.fields - 1)
-    return full and not re.search(empty_row, b"\n" + data + b"\n")
+    return full and not re.search(empty_row, b"\n" + data)
 
 
 def _blank(column: pl.Series) -> pl.Series:

@@ -26,7 +26,9 @@ COUNTED_BYTES = 1 << 17
 BOM = b"\xef\xbb\xbf"
 
 
-class Record(NamedTuple):
+class Fields(NamedTuple):
+    """One record, split, and the line on which it starts."""
+
     line: int
     cells: list[str]
 
@@ -69,7 +71,7 @@ class Piece:
                 "Name the file's own, such as --encoding cp1252 (Windows) or --encoding utf-16.",
             ) from None
 
-    def records(self, sep: str) -> Iterator[Record]:
+    def records(self, sep: str) -> Iterator[Fields]:
         """Its lines one by one, for the head, the tail and a piece that has a line at fault."""
         text = self.text().replace("\ufeff", "")
         lines = io.StringIO(text.replace("\t", " ") if sep == " " else text, newline="")
@@ -77,7 +79,7 @@ class Piece:
         reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
         line = self.line
         for cells in reader:
-            yield Record(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
+            yield Fields(line, cells[:-1] if sep == " " and cells[-1:] == [""] else cells)
             line = self.line + reader.line_num
 
     @cached_property
@@ -87,14 +89,14 @@ class Piece:
         for at in range(0, len(octets), COUNTED_BYTES):
             span = octets[at : at + COUNTED_BYTES + 1]
             feeds = span == ord("\n")
-            ends += np.count_nonzero(feeds[:COUNTED_BYTES])
+            ends += int(np.count_nonzero(feeds[:COUNTED_BYTES]))
             if returns:
                 alone = (span == ord("\r")) & ~np.append(feeds[1:], False)
-                ends += np.count_nonzero(alone[:COUNTED_BYTES])
-        return int(ends)
+                ends += int(np.count_nonzero(alone[:COUNTED_BYTES]))
+        return ends
 
     def until(self, offset: int) -> "Piece":
-        return Piece(self.data[:offset], self.line, above=self.above)
+        return Piece(self.data[:offset], self.line)
 
     def since(self, offset: int) -> "Piece":
         return Piece(self.data[offset:], self.line_at(offset), self.last)

@@ -10,7 +10,7 @@ from mlecli.errors import BadInput, shell_word
 from mlecli.reading.batch import SAMPLE_ROWS, sample_rows
 from mlecli.reading.cells.labels import clean
 from mlecli.reading.delimited.header import FirstRows
-from mlecli.reading.delimited.pieces import Record, extent, filled, is_blank, quoted
+from mlecli.reading.delimited.pieces import Fields, extent, filled, is_blank, quoted
 from mlecli.reading.delimited.separator import ROWS_SEEN
 from mlecli.reading.read_options import ReadOptions
 
@@ -29,7 +29,7 @@ class Placement:
     headings: Sequence[tuple[str, ...]]
     """The filled cells of each line above that, which come again in files joined end to end."""
     notes: Sequence[str]
-    head: Sequence[Record]
+    head: Sequence[Fields]
     """The first rows of data."""
     valued: Sequence[int]
     """The columns in which those hold numbers or dates."""
@@ -42,7 +42,7 @@ class Placement:
 
 
 def find_placement(
-    records: Iterable[Record], sep: str, options: ReadOptions, every_row: bool
+    records: Iterable[Fields], sep: str, options: ReadOptions, every_row: bool
 ) -> Placement:
     """Settle it from the records of the head."""
     rows = list(islice((row for row in records if not is_blank(row.cells)), SAMPLE_ROWS))
@@ -75,7 +75,7 @@ def find_placement(
     )
 
 
-def _header(rows: Sequence[Record], first: FirstRows, sep: str) -> tuple[list[str], int, list[str]]:
+def _header(rows: Sequence[Fields], first: FirstRows, sep: str) -> tuple[list[str], int, list[str]]:
     """The names, the position of the first row of data, and notes on the other lines."""
     at = first.header()
     below = at + 1
@@ -85,7 +85,7 @@ def _header(rows: Sequence[Record], first: FirstRows, sep: str) -> tuple[list[st
     _check_split(header, rows[below:ROWS_SEEN])
     notes = [
         *_skipped(rows[:at], "above the header", sep),
-        *first.check_names(Record(rows[at].line, header)),
+        *first.check_names(Fields(rows[at].line, header)),
         *_skipped(rows[at + 1 : below], "below the header, as units or a rule", sep),
     ]
     if len(header) > len(rows[at].cells):
@@ -93,14 +93,14 @@ def _header(rows: Sequence[Record], first: FirstRows, sep: str) -> tuple[list[st
     return header, below, notes
 
 
-def _skipped(rows: Sequence[Record], where: str, sep: str) -> list[str]:
+def _skipped(rows: Sequence[Fields], where: str, sep: str) -> list[str]:
     if not rows:
         return []
     lines = f"line {rows[0].line}" if len(rows) == 1 else f"lines {rows[0].line} to {rows[-1].line}"
     return [f"{lines} skipped {where}: {quoted(rows[0].cells, sep)}"]
 
 
-def _names(header: list[str], data: Sequence[Record], sep: str, fields: int) -> list[str]:
+def _names(header: list[str], data: Sequence[Fields], sep: str, fields: int) -> list[str]:
     """The header, less a comment sign and trailing separators, and with room for row labels."""
     if sep == " " and header[0] == "#" and len(header) > fields:
         header = header[1:]
@@ -113,7 +113,7 @@ def _names(header: list[str], data: Sequence[Record], sep: str, fields: int) -> 
     return header[:width]
 
 
-def _check_split(header: Sequence[str], data: Sequence[Record]) -> None:
+def _check_split(header: Sequence[str], data: Sequence[Fields]) -> None:
     """Refuse a single column that is a whole table, as a spreadsheet may save one."""
     for sep in ",;\t" if len(header) == 1 and data else "":
         counts = {row.cells[0].count(sep) for row in data}
@@ -125,7 +125,7 @@ def _check_split(header: Sequence[str], data: Sequence[Record]) -> None:
             )
 
 
-def _has_row_labels(header: Sequence[str], data: Sequence[Record], sep: str) -> bool:
+def _has_row_labels(header: Sequence[str], data: Sequence[Fields], sep: str) -> bool:
     """R's `write.table` gives each row a label, all different, and the header no field for it."""
     if not data or not clean(header[0]) or any(len(r.cells) != len(header) + 1 for r in data[:5]):
         return False

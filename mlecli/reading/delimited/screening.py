@@ -9,8 +9,8 @@ from mlecli.reading.cells.labels import TOTAL, clean
 from mlecli.reading.cells.numerals import number_in, numeral
 from mlecli.reading.delimited.pieces import (
     TAIL_LINES,
+    Fields,
     Piece,
-    Record,
     extent,
     filled,
     is_blank,
@@ -25,17 +25,17 @@ FOOTNOTE = re.compile(r"(?:sources?|notes?) ?:|```|\(\d+ rows?\b|# ", re.IGNOREC
 SHORT_TABLE = 20
 
 
-def screen_piece(piece: Piece, placement: Placement) -> tuple[list[Record], list[Oddity]]:
+def screen_piece(piece: Piece, placement: Placement) -> tuple[list[Fields], list[Oddity]]:
     rows = list(piece.records(placement.sep))
-    if b'"' in piece.data and len(rows) <= piece.line_ends:
+    if b'"' in piece.data and len(rows) < piece.line_ends:
         _check_quotes(rows, placement)
     above = Piece(piece.above, piece.line - Piece(piece.above, 0).line_ends)
     return screen(rows, placement, list(above.records(placement.sep)))
 
 
 def screen(
-    rows: Sequence[Record], placement: Placement, above: Sequence[Record] = ()
-) -> tuple[list[Record], list[Oddity]]:
+    rows: Sequence[Fields], placement: Placement, above: Sequence[Fields] = ()
+) -> tuple[list[Fields], list[Oddity]]:
     """The rows of data, each as wide as the header, and the lines worth a note."""
     _check_one_table([*above, *rows], placement)
     width, kept, oddities = len(placement.header), [], []
@@ -45,22 +45,22 @@ def screen(
         first = next(filter(None, map(clean, cells)), "")
         if not first:
             if placement.every_row and max(len(cells), 1) >= width:
-                kept.append(Record(line, [*cells, ""][:width]))
+                kept.append(Fields(line, [*cells, ""][:width]))
         elif first in openings and filled(cells) in placement.headings:
             oddities.append(Oddity("skipped as a repeat of the header", line))
         elif len(cells) != width and _is_comment(first, cells):
             oddities.append(Oddity("skipped as a comment", line))
         elif len(cells) < width and not placement.aligned:
             oddities.append(Oddity("short of fields, which are taken as missing", line))
-            kept.append(Record(line, cells + [""] * (width - len(cells))))
+            kept.append(Fields(line, cells + [""] * (width - len(cells))))
         elif len(cells) >= width and is_blank(cells[width:]):
-            kept.append(Record(line, cells[:width]))
+            kept.append(Fields(line, cells[:width]))
         else:
             raise _misfit(row, placement)
     return kept, oddities
 
 
-def _check_one_table(rows: Sequence[Record], placement: Placement) -> None:
+def _check_one_table(rows: Sequence[Fields], placement: Placement) -> None:
     """Refuse a line of names below a new title, or other names below a blank line."""
     title, apart = None, False
     for row in rows:
@@ -79,7 +79,7 @@ def _check_one_table(rows: Sequence[Record], placement: Placement) -> None:
         title, apart = (row if alone else None if cells else title), not cells
 
 
-def _are_names(row: Record, placement: Placement) -> bool:
+def _are_names(row: Fields, placement: Placement) -> bool:
     """Whether a line is the header, or has words in all its columns of values and two at least."""
     cells = [clean(row.cells[j]) for j in placement.valued if j < len(row.cells)]
     words = [cell for cell in cells if cell.lower() not in placement.missing]
@@ -91,7 +91,7 @@ def _is_comment(first: str, cells: Sequence[str]) -> bool:
     return first == "#" or first.startswith("# ") or (first[0] == "#" and len(cells) == 1)
 
 
-def _misfit(row: Record, placement: Placement) -> BadInput:
+def _misfit(row: Fields, placement: Placement) -> BadInput:
     if any("\n" in cell and placement.sep in cell for cell in row.cells):
         return unclosed_quote(row.line)
     return BadInput(
@@ -103,7 +103,7 @@ def _misfit(row: Record, placement: Placement) -> BadInput:
     )
 
 
-def _check_quotes(rows: Sequence[Record], placement: Placement) -> None:
+def _check_quotes(rows: Sequence[Fields], placement: Placement) -> None:
     """Refuse a cell whose lines are rows: two stray quotes have been taken for a pair."""
     gaps = len(placement.header) - 1
     for line, cells in rows:
@@ -114,7 +114,7 @@ def _check_quotes(rows: Sequence[Record], placement: Placement) -> None:
                     raise unclosed_quote(line)
 
 
-def footer(last: Sequence[Record], placement: Placement) -> list[Oddity]:
+def footer(last: Sequence[Fields], placement: Placement) -> list[Oddity]:
     """The totals and footnotes that end the table, of which these are the last records."""
     rows = [row for row in last if not is_blank(row.cells)][-TAIL_LINES:]
     earlier = [row for row in placement.head if rows and row.line < rows[0].line]
@@ -135,7 +135,7 @@ def footer(last: Sequence[Record], placement: Placement) -> list[Oddity]:
     return oddities
 
 
-def _is_footnote(row: Record, above: Sequence[Record], width: int) -> bool:
+def _is_footnote(row: Fields, above: Sequence[Fields], width: int) -> bool:
     first = clean(row.cells[0])
     if not above or any(clean(other.cells[0]) == first for other in above):
         return False
@@ -147,7 +147,7 @@ def _is_footnote(row: Record, above: Sequence[Record], width: int) -> bool:
     return alone and (apart or len(row.cells) == 1)
 
 
-def _is_total(row: Record, above: Sequence[Record], totalled: bool, placement: Placement) -> bool:
+def _is_total(row: Fields, above: Sequence[Fields], totalled: bool, placement: Placement) -> bool:
     """One word such as `Total`, new to its column, among numbers.
 
     `Average` and `Max` are ordinary labels too. They count beside a total or in place of a number;
@@ -176,7 +176,7 @@ def _is_total(row: Record, above: Sequence[Record], totalled: bool, placement: P
     return word.lower() == "mean" or (bool(summary[1]) and len(above) >= SHORT_TABLE)
 
 
-def _column(rows: Iterable[Record], j: int) -> list[str]:
+def _column(rows: Iterable[Fields], j: int) -> list[str]:
     return [clean(row.cells[j]) for row in rows if j < len(row.cells)]
 
 

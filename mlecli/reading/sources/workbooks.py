@@ -15,7 +15,7 @@ from zipfile import ZipFile
 from mlecli.errors import BadInput, listing, optional_module
 from mlecli.reading.batch import Batch, Part, Request
 from mlecli.reading.cells.labels import clean
-from mlecli.reading.delimited.pieces import Record
+from mlecli.reading.delimited.pieces import Fields
 from mlecli.reading.delimited.placement import find_placement
 from mlecli.reading.delimited.screening import footer, screen
 from mlecli.reading.read_options import ReadOptions
@@ -54,7 +54,7 @@ def _open_rows(cells: list[list[Any]], options: ReadOptions, every_row: bool) ->
 
     values = [list(map(_value, row)) for row in cells]
     records = [
-        Record(line, ["" if value is None else " ".join(str(value).splitlines()) for value in row])
+        Fields(line, ["" if value is None else " ".join(str(value).splitlines()) for value in row])
         for line, row in enumerate(values, 1)
     ]
     placement = find_placement(records, ",", options, every_row)

@@ -18,7 +18,7 @@ from mlecli.reading.read_options import ReadOptions
 from mlecli.reading.table import Column, Kind, OtherUnit, Spelling
 
 
-class Values:
+class Quantities:
     def __init__(self, name: str, options: ReadOptions, locate: Callable[[int], str]) -> None:
         self.name, self.options, self.locate = name, options, locate
         self.gaps = 0
