@@ -19,6 +19,7 @@ from mlecli.reading.batch import Batch, Part, csv_record
 from mlecli.reading.cells import levels
 from mlecli.reading.cells.labels import clean
 from mlecli.reading.cells.levels import Levels
+from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.cells.quantities import Quantities, tally_of
 from mlecli.reading.cells.spelling import judge, pooled, surprise
 from mlecli.reading.cells.tally import Form, Tally
@@ -52,6 +53,7 @@ class Scan:
         revisable: bool = False,
     ) -> None:
         self._options, self._unused = options or ReadOptions(), unused
+        self._missing = MissingCodes(self._options.na)
         self._inputs = Inputs(source, self._options, every_row, revisable)
         self._parts = iter(self._inputs)
         self._first = first = next(self._parts)
@@ -96,7 +98,7 @@ class Scan:
         """After a pass, judge the columns by all their cells. Whether they must be read again."""
         texts = {j: reader for j, reader in enumerate(self._readers) if isinstance(reader, Levels)}
         for j, reader in texts.items():
-            tally = tally_of(reader.commonest(), self._options)
+            tally = tally_of(reader.commonest(), self._missing)
             for tallies in self._tallies:
                 tallies[j] = tally
         self._whole = pooled(self._tallies)
@@ -139,7 +141,7 @@ class Scan:
         return Plan.of(sep, evidence, self._spellings, self._options.decimal)
 
     def _sample(self, part: Part, order: Sequence[int]) -> list[Tally]:
-        tallies = [tally_of(Counter(part.sample[at]), self._options) for at in order]
+        tallies = [tally_of(Counter(part.sample[at]), self._missing) for at in order]
         for at, tally in zip(order, tallies, strict=True):
             if part.declared.get(at) in (Kind.NUMBER, Kind.DATE):
                 tally.rows[Form(part.declared[at])] += 1
@@ -167,11 +169,11 @@ class Scan:
         if kind is Kind.TEXT:
             most = levels.MOST_LEVELS if self._forced[j] or j in self._repeating else None
             return Levels(
-                name, self._options, self.places.locate, most if used else levels.UNUSED_LEVELS
+                name, self._missing, self.places.locate, most if used else levels.UNUSED_LEVELS
             )
         if kind is Kind.EMPTY or (kind is Kind.DATE and not used):
             return None
-        return Quantities(name, self._options, self.places.locate)
+        return Quantities(name, self._missing, self.places.locate)
 
     def _column(self, j: int) -> Column:
         reader, slot, spelling = self._readers[j], self._slots[j], self._spellings[j]
@@ -201,7 +203,7 @@ class Scan:
                 for offered in self._inputs.guarded(part.batches(assembly.request)):
                     start, batch = self.rows, self.places.add(offered)
                     if self.rows > start:
-                        chunk = assembly.chunk(batch, start, self._options.missing_numbers)
+                        chunk = assembly.chunk(batch, start, self._missing.numbers)
                         yield chunk, batch, order
                 self._tallies.append(assembly.tallies())
         if not self.rows:

@@ -33,7 +33,7 @@ def subtotals(table: Table) -> list[int]:
         return []
     rows, values, running, before = [], [], [], []
     carried = np.zeros((len(slots), 1))
-    for chunk in table.chunks:
+    for chunk in (handle.load() for handle in table.handles):
         marked = np.any([np.isin(chunk.codes[c.slot], codes) for c, codes in labelled], axis=0)
         numbers = chunk.numbers[slots]
         sums = carried + np.nancumsum(np.where(marked, 0, numbers), axis=1)
@@ -108,12 +108,12 @@ def _block_end(numbers: Floats) -> tuple[int, Mask]:
 
 def _last_total(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
     """The last row, if it adds up all the others, and in which columns."""
-    row, end = table.rows - 1, table.chunks[-1].numbers
+    row, end = table.rows - 1, table.handles[-1].load().numbers
     last, needed = end[slots, -1], _needed(len(slots), row)
     if row < FEWEST_ABOVE_LAST or _dwarfs(last, end[slots, -ROWS_SEARCHED:-1]).sum() < needed:
         return None
     summed, sums = np.ones(len(slots), bool), np.zeros(len(slots))
-    for chunk in table.chunks:
+    for chunk in (handle.load() for handle in table.handles):
         above = chunk.numbers[slots, : row - chunk.start]
         summed &= _dwarfs(last, above)
         sums += np.nansum(above, axis=1)

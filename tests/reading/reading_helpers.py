@@ -28,13 +28,13 @@ def with_line(number, line):
 
 def values(table):
     """Each column's labels or numbers, `None` where there is none."""
-    found = {}
+    found, loaded = {}, [handle.load() for handle in table.handles]
     for c in table.columns:
         if c.kind is Kind.TEXT:
-            codes = (code for chunk in table.chunks for code in chunk.codes[c.slot])
+            codes = (code for chunk in loaded for code in chunk.codes[c.slot])
             found[c.name] = [c.levels[code] if code >= 0 else None for code in codes]
         else:
-            numbers = (x for chunk in table.chunks for x in chunk.numbers[c.slot].tolist())
+            numbers = (x for chunk in loaded for x in chunk.numbers[c.slot].tolist())
             found[c.name] = [None if math.isnan(x) else x for x in numbers]
     return found
 

@@ -223,8 +223,8 @@ def test_chunks_can_be_shared_with_another_process(save, memory):
         sent = pickle.dumps(handles[-1])
         assert len(sent) < 400
         chunk = pickle.loads(sent).load()
-        assert chunk.numbers.tolist() == table.chunks[-1].numbers.tolist()
-        assert chunk.codes.tolist() == table.chunks[-1].codes.tolist()
+        assert chunk.numbers.tolist() == table.handles[-1].load().numbers.tolist()
+        assert chunk.codes.tolist() == table.handles[-1].load().codes.tolist()
     assert not handles[0].file.exists()
 
 

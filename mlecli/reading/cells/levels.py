@@ -12,10 +12,10 @@ from mlecli.arrays import Ints
 from mlecli.errors import BadInput, listing, shell_word
 from mlecli.reading.batch import Cells
 from mlecli.reading.cells.labels import CODE, clean, clean_label
+from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.cells.numerals import is_measure, numeral
 from mlecli.reading.cells.quantities import has_cell, mend_cell
 from mlecli.reading.cells.tally import MANY
-from mlecli.reading.read_options import MISSING_WORDS, USUAL, ReadOptions
 from mlecli.reading.table import Column, Kind, Spelling
 
 MOST_LEVELS = 1_000_000
@@ -34,10 +34,10 @@ class Levels:
     """A code is a position in `labels`. Two may hold one label, until `finish` joins them."""
 
     def __init__(
-        self, name: str, options: ReadOptions, locate: Callable[[int], str], most: int | None
+        self, name: str, missing: MissingCodes, locate: Callable[[int], str], most: int | None
     ) -> None:
         """`most` labels are kept. With `None`, how many depends on whether they seem to repeat."""
-        self.name, self.options, self.locate, self.most = name, options, locate, most
+        self.name, self.missing, self.locate, self.most = name, missing, locate, most
         self.labels: list[str] = []
         self.gaps = 0
         self.uncoded = 0
@@ -92,7 +92,7 @@ class Levels:
         """The code of a new cell. The rows that a fault may have to point to are remembered."""
         cell = clean(cells.values[at])
         label = clean_label(cell, spelling.decimal, spelling.verbatim)
-        if cell.lower() in self.options.missing or label in self.options.missing:
+        if cell.lower() in self.missing.words or label in self.missing.words:
             if cell == "NA" and self._first_na is None:
                 self._first_na = start + int(np.argmax(cells.codes == at))
             return -1
@@ -156,18 +156,15 @@ class Levels:
         )
 
     def _ambiguous_na(self) -> BadInput | None:
-        named = any(word.strip().upper() == "NA" for word in self.options.na or ())
+        named = any(word.strip().upper() == "NA" for word in self.missing.given)
         if self._first_na is None or named or not _are_codes(self._cells):
             return None
-        others = [
-            word for word in (*MISSING_WORDS, *(self.options.na or ())) if word not in ("NA", USUAL)
-        ]
         return BadInput(
             f"{has_cell(self.name, 'NA', self.locate(self._first_na))} among codes such as "
             f"{min(filter(CODE.fullmatch, self._cells))!r}, "
             "so it could be a code or a missing value.",
-            f"Give --na {shell_word(','.join(others))} if it is a code, "
-            f"or {self.options.na_option('NA')} if it is missing.",
+            f"Give {self.missing.without_na()} if it is a code, "
+            f"or {self.missing.adding('NA')} if it is missing.",
         )
 
     def _many_numbers(self) -> BadInput | None:
@@ -179,7 +176,7 @@ class Levels:
         word, row = self._first_word
         return BadInput(
             f"{has_cell(self.name, word, self.locate(row))}, which is not a number.",
-            mend_cell(self.name, word, self.options),
+            mend_cell(self.name, word, self.missing),
         )
 
 

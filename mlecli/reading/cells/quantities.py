@@ -12,15 +12,15 @@ from mlecli.errors import BadInput, shell_word
 from mlecli.reading.batch import Cells
 from mlecli.reading.cells import dates
 from mlecli.reading.cells.labels import LONGEST_EXCERPT, clean, excerpt
+from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.cells.numerals import TYPOGRAPHY, number_in, numeral
 from mlecli.reading.cells.tally import GAP, Form, Tally, survey
-from mlecli.reading.read_options import ReadOptions
 from mlecli.reading.table import Column, Kind, OtherUnit, Spelling
 
 
 class Quantities:
-    def __init__(self, name: str, options: ReadOptions, locate: Callable[[int], str]) -> None:
-        self.name, self.options, self.locate = name, options, locate
+    def __init__(self, name: str, missing: MissingCodes, locate: Callable[[int], str]) -> None:
+        self.name, self.missing, self.locate = name, missing, locate
         self.gaps = 0
         self.fault: BadInput | None = None
 
@@ -28,20 +28,20 @@ class Quantities:
         """Each row's value, NaN if it is missing or bad. `start` rows come before these."""
         written = list(map(clean, cells.values))
         if spelling.kind is Kind.DATE:
-            forms, values = _dates(written, spelling, self.options)
+            forms, values = _dates(written, spelling, self.missing)
         else:
-            forms, values = _numbers(written, spelling, self.options)
+            forms, values = _numbers(written, spelling, self.missing)
         counts = np.bincount(cells.codes, minlength=len(written))
         tally.add(written, forms, counts.tolist())
         gaps = np.array([form is GAP for form in forms])
         if spelling.kind is Kind.NUMBER:
-            gaps |= np.isin(values, self.options.missing_numbers)
+            gaps |= np.isin(values, self.missing.numbers)
         foreign = _in_other_unit(forms, spelling) & ~gaps
         bad = ~gaps & ~np.isfinite(values)
         if foreign.any() and not isinstance(self.fault, OtherUnit):
             cell, found = self._first(foreign, cells, start)
             unit = f"in {spelling.unit!r}" if spelling.unit else "without a unit"
-            remedy = mend_cell(self.name, cell, self.options)
+            remedy = mend_cell(self.name, cell, self.missing)
             self.fault = OtherUnit(f"{found}, but its numbers are {unit}.", remedy)
         elif bad.any() and self.fault is None:
             self.fault = self._refusal(*self._first(bad, cells, start), spelling)
@@ -58,7 +58,7 @@ class Quantities:
         return cell, has_cell(self.name, cell, self.locate(start + row))
 
     def _refusal(self, cell: str, found: str, spelling: Spelling) -> BadInput:
-        remedy, mark = mend_cell(self.name, cell, self.options), spelling.decimal
+        remedy, mark = mend_cell(self.name, cell, self.missing), spelling.decimal
         if spelling.kind is Kind.DATE:
             if not (parts := dates.date_parts(cell)) or not dates.needs_order(parts):
                 return BadInput(f"{found}, which is not a date.", remedy)
@@ -85,9 +85,9 @@ class Quantities:
 
 
 def _numbers(
-    cells: Sequence[str], spelling: Spelling, options: ReadOptions
+    cells: Sequence[str], spelling: Spelling, missing: MissingCodes
 ) -> tuple[list[Form], Floats]:
-    written = survey(cells, options.missing)
+    written = survey(cells, missing.words)
     plain = "\n".join(cells).translate(TYPOGRAPHY).split("\n")
     values = [
         number.value(cell, spelling.decimal) if number else math.nan
@@ -108,30 +108,30 @@ def _in_other_unit(forms: Sequence[Form], spelling: Spelling) -> Mask:
 
 
 def _dates(
-    cells: Sequence[str], spelling: Spelling, options: ReadOptions
+    cells: Sequence[str], spelling: Spelling, missing: MissingCodes
 ) -> tuple[list[Form], Floats]:
-    present = [cell.lower() not in options.missing for cell in cells]
+    present = [cell.lower() not in missing.words for cell in cells]
     written, values = list(compress(cells, present)), np.full(len(cells), np.nan)
     if (iso := dates.iso_days(written)) is not None:
         values[present] = iso
         date = Form(Kind.DATE)
         return [date if there else GAP for there in present], values
     values[present] = [dates.days(cell, spelling.dates) for cell in written]
-    return forms_of(cells, options), values
+    return forms_of(cells, missing), values
 
 
-def forms_of(cells: Sequence[str], options: ReadOptions) -> list[Form]:
+def forms_of(cells: Sequence[str], missing: MissingCodes) -> list[Form]:
     """The forms of cleaned cells, with the order of day and month that each date proves."""
     return [
         form._replace(proves=dates.proved_order(cell)) if form.kind is Kind.DATE else form
-        for cell, (form, _) in zip(cells, survey(cells, options.missing), strict=True)
+        for cell, (form, _) in zip(cells, survey(cells, missing.words), strict=True)
     ]
 
 
-def tally_of(counts: Mapping[str, int], options: ReadOptions) -> Tally:
+def tally_of(counts: Mapping[str, int], missing: MissingCodes) -> Tally:
     """The tally of cells that occur so many times each."""
     tally, cells = Tally(), list(map(clean, counts))
-    tally.add(cells, forms_of(cells, options), counts.values())
+    tally.add(cells, forms_of(cells, missing), counts.values())
     return tally
 
 
@@ -139,9 +139,9 @@ def has_cell(name: str, cell: str, where: str) -> str:
     return f"column {name!r} has {excerpt(cell)} on {where}"
 
 
-def mend_cell(name: str, cell: str, options: ReadOptions) -> str:
+def mend_cell(name: str, cell: str, missing: MissingCodes) -> str:
     """What to do about a cell that is unlike the rest of its column."""
     labels = f"--categorical {shell_word(name)} if the column holds labels."
     if "," in cell or len(cell) > LONGEST_EXCERPT:  # --na takes a list with commas.
         return f"Correct it, or give {labels}"
-    return f"Correct it, give {options.na_option(cell)} if it means a missing value, or {labels}"
+    return f"Correct it, give {missing.adding(cell)} if it means a missing value, or {labels}"

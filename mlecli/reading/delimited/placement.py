@@ -9,6 +9,7 @@ from statistics import mode
 from mlecli.errors import BadInput, shell_word
 from mlecli.reading.batch import SAMPLE_ROWS, sample_rows
 from mlecli.reading.cells.labels import clean
+from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.delimited.header import FirstRows
 from mlecli.reading.delimited.pieces import Fields, extent, filled, is_blank, quoted
 from mlecli.reading.delimited.separator import ROWS_SEEN
@@ -48,7 +49,8 @@ def find_placement(
     rows = list(islice((row for row in records if not is_blank(row.cells)), SAMPLE_ROWS))
     if not rows:
         raise BadInput("the input is empty.", "Give a table with a header line and rows below it.")
-    first = FirstRows(rows[:ROWS_SEEN], options.missing, spaced=sep == " ")
+    missing = MissingCodes(options.na).words
+    first = FirstRows(rows[:ROWS_SEEN], missing, spaced=sep == " ")
     if options.header:
         header, below, notes = _header(rows, first, sep)
         first_line = rows[below - 1].line + 1 + "".join(rows[below - 1].cells).count("\n")
@@ -59,11 +61,11 @@ def find_placement(
         notes = _skipped(rows[:below], "above the data", sep)
         first_line = rows[below].line
     cells = (cell for row in rows[below : below + sample_rows(first.fields)] for cell in row.cells)
-    gaps = [cell for cell in cells if cell and cell.lower() in options.missing]
+    gaps = [cell for cell in cells if cell and cell.lower() in missing]
     return Placement(
         sep,
         header,
-        options.missing,
+        missing,
         every_row,
         first_line,
         [filled(row.cells) for row in rows[:below]],
