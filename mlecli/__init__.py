@@ -1,7 +1,9 @@
 """Maximum-likelihood and MAP estimation: a noise model is a loss, a prior is a regulariser.
 
-The library is imported on first use, so that `mlecli --help` does not wait for NumPy.
+The library is imported on first use, so that the command can set up its process before NumPy loads.
 """
+
+from mlecli.version import __version__ as __version__
 
 TYPE_CHECKING = False  # Until the command has started, Ctrl-C in any import shows a traceback.
 if TYPE_CHECKING:
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from mlecli.api import Comparison, Inspection, Model, Score, compare, fit, inspect, load
     from mlecli.errors import BadInput, MlecliError, NoEstimate
 
-__version__ = "0.1.0"
 __all__ = [
     "BadInput",
     "Comparison",

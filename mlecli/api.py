@@ -1,36 +1,33 @@
-"""The library's front: each command is one of these calls, and each result is one of these."""
+"""The library's front: each command is one of these calls, and each result is one of these.
+
+The solvers, and SciPy with them, are imported only by the calls that fit.
+"""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import numpy as np
 
-from mlecli.data import design, roles
+from mlecli.design import building, roles
 from mlecli.errors import BadInput
 from mlecli.machine import one_blas_thread
-from mlecli.model import comparing, inspecting, scoring, storage, training
+from mlecli.model import scoring, storage
 from mlecli.model.fitted import Fitted
-from mlecli.model.fitting import Fit
 from mlecli.model.predicting import Prediction
-from mlecli.options import (
-    ColumnKeywords,
-    CompareKeywords,
-    FitKeywords,
-    Names,
-    Options,
-    ReadKeywords,
-)
+from mlecli.options import Names, Options
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import records
+from mlecli.workflows import inspecting
+from mlecli.workflows.ranking import Compared
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from mlecli.model.diagnostics import Diagnostics
+    from mlecli.workflows.diagnostics import Diagnostics
 
 T = TypeVar("T")
 
@@ -59,7 +56,7 @@ class Score(scoring.Scored):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(comparing.Compared):
+class Comparison(Compared):
     """Candidate models, the best first."""
 
     @property
@@ -112,13 +109,13 @@ class Model(Fitted):
         return records.fit_document(self)
 
     def __repr__(self) -> str:
-        from mlecli.report import layout, screen
+        from mlecli.report.terminal import layout, screen
 
         return layout.as_text(screen.fit_report(self))
 
     def explain(self) -> str:
         """The derivation of the loss and the penalty, in this fit's own numbers."""
-        from mlecli.report import explain, layout
+        from mlecli.report.terminal import explain, layout
 
         return layout.as_text(explain.derivation(self))
 
@@ -128,7 +125,7 @@ class Model(Fitted):
         *,
         interval: bool = False,
         level: float = 0.95,
-        **reading: Unpack[ReadKeywords],
+        **reading: Any,
     ) -> "DataFrame":
         """One row for each row of `data`. Any that cannot be predicted is empty, and warns."""
         from pandas import DataFrame
@@ -153,7 +150,7 @@ class Model(Fitted):
         *,
         interval: bool = False,
         level: float = 0.95,
-        **reading: Unpack[ReadKeywords],
+        **reading: Any,
     ) -> list[str]:
         """Write what `mlecli predict` prints, a piece at a time, and return its notes."""
         from mlecli.report.machine_readable import prediction_csv
@@ -163,9 +160,7 @@ class Model(Fitted):
             file.writelines(prediction_csv(prediction))
         return prediction.finish()
 
-    def score(
-        self, data: Source, *, missing: str | None = None, **reading: Unpack[ReadKeywords]
-    ) -> Score:
+    def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> Score:
         with one_blas_thread():
             return _as(Score, scoring.score(self, data, ReadOptions(**reading), missing))
 
@@ -175,32 +170,31 @@ class Model(Fitted):
 
     def plot(self, path: str | PathLike[str]) -> None:
         """Draw one page, as PNG, SVG or PDF. The fit must have had `diagnostics=True`."""
-        from mlecli.report.plot import draw
+        from mlecli.report.plots.drawing import draw
 
         if self.diagnostics is None:
             raise BadInput("A plot needs figures from the rows.", "Fit with diagnostics=True.")
         draw(self, self.diagnostics, Path(path))
 
 
-def fit(data: Source, *, noise: str | None = None, **keywords: Unpack[FitKeywords]) -> Model:
+def fit(data: Source, **keywords: Any) -> Model:
     """Fit a likelihood, and perhaps a prior, to a DataFrame, a path or several paths.
 
     The keywords are the options of `mlecli fit`. Raises `BadInput` where the command exits with 2,
     and `NoEstimate` where it exits with 3.
     """
-    options = Options.of(noise, keywords)
+    from mlecli.fitting.fitter import Fitter
+
+    options = Options.of(keywords)
     with one_blas_thread():
-        table = roles.read_table(data, options)
-        survey = design.survey(table, options)
-        result = Fit.of(design.build(survey, options), options)
+        survey = building.survey(roles.read_table(data, options), options)
+        fitter = Fitter.of(building.build(survey, options), options)
         diagnostics = None
         if options.inference.diagnostics:
-            from mlecli.model.diagnostics import diagnose
+            from mlecli.workflows.diagnostics import diagnose
 
-            diagnostics = diagnose(result)
-        aliases, separation = list(result.posed.aliases.values()), result.found.separation
-        remembered = training.remember(survey.used, options.reading.na, aliases, separation)
-        frozen = replace(result.frozen(table.rows), training=remembered)
+            diagnostics = diagnose(fitter)
+        frozen = fitter.frozen(survey.used)
     return _as(Model, frozen, diagnostics=diagnostics)
 
 
@@ -214,15 +208,17 @@ def compare(
     *,
     noise: Names | None = None,
     prior: Names | None = None,
-    **keywords: Unpack[CompareKeywords],
+    **keywords: Any,
 ) -> Comparison:
     """Rank the named noise models and priors, or all that suit, by held-out log-likelihood."""
+    from mlecli.workflows import comparing
+
     # Each candidate replaces this prior with its own.
     given: Mapping[str, Any] = {**keywords, "prior": "gaussian"}
     with one_blas_thread():
-        return _as(Comparison, comparing.compare(data, noise, prior, Options.of(None, given)))
+        return _as(Comparison, comparing.compare(data, noise, prior, Options.of(given)))
 
 
-def inspect(data: Source, **keywords: Unpack[ColumnKeywords]) -> Inspection:
+def inspect(data: Source, **keywords: Any) -> Inspection:
     """Say how `fit` would read and use each column."""
-    return _as(Inspection, inspecting.inspect(data, Options.of(None, keywords)))
+    return _as(Inspection, inspecting.inspect(data, Options.of(keywords)))

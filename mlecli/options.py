@@ -4,8 +4,9 @@ import difflib
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeVar
 
+from mlecli.declaration import option
 from mlecli.errors import BadInput, listing
 from mlecli.likelihoods import LIKELIHOODS
 from mlecli.priors import PRIORS
@@ -15,17 +16,17 @@ Group = TypeVar("Group")
 Names = str | Sequence[str]
 """Columns: a list, or one string with commas between the names."""
 
-TUNING_RULES = ("cv", "cv-1se", "evidence")
 MOST_FOLDS = 1_000
+PRIOR_NAMES = ("none", *PRIORS)
 
 
-def choice(option: str, given: str, allowed: Collection[str]) -> str:
-    if (value := str(given).strip().lower()) in allowed:
+def choice(flag: str, given: str, allowed: Collection[str]) -> str:
+    if (value := str(given).strip().lower().replace("_", "-")) in allowed:
         return value
     known_as = {prior.nickname: name for name, prior in PRIORS.items()} | {"normal": "gaussian"}
     close = difflib.get_close_matches(known_as.get(value, value), list(allowed), 1)
     hint = f"; did you mean {close[0]!r}?" if close else "."
-    raise BadInput(f"{option} cannot be {given!r}{hint}", f"It takes {', '.join(allowed)}.")
+    raise BadInput(f"{flag} cannot be {given!r}{hint}", f"It takes {', '.join(allowed)}.")
 
 
 def check_level(level: float) -> None:
@@ -33,39 +34,83 @@ def check_level(level: float) -> None:
         raise BadInput(f"--level must lie between 0 and 1, not {level:g}.", "For 95%, give 0.95.")
 
 
-def _check_positive(option: str, value: float | None) -> None:
+def check_positive(flag: str, value: float | None) -> None:
     if value is not None and not (math.isfinite(value) and value > 0):
-        raise BadInput(f"{option} must be a number above 0, not {value:g}.")
+        raise BadInput(f"{flag} must be a number above 0, not {value:g}.")
     if value is not None and not 1e-100 <= value <= 1e100:
-        raise BadInput(f"{option} must lie between 1e-100 and 1e100, not {value:g}.")
+        raise BadInput(f"{flag} must lie between 1e-100 and 1e100, not {value:g}.")
+
+
+def settle_choices(group: Any) -> None:
+    """Hold each field that has choices to them, in any letter case."""
+    for member in fields(group):
+        declared, value = member.metadata.get("option"), getattr(group, member.name)
+        if declared and declared.choices and value is not None:
+            object.__setattr__(group, member.name, choice(declared.flags, value, declared.choices))
+
+
+@dataclass(frozen=True)
+class NoiseOptions:
+    """The likelihood, and its settings."""
+
+    noise: str | None = option(
+        None,
+        "--noise",
+        "NAME",
+        f"{', '.join(LIKELIHOODS)}. Default: from the target.",
+        choices=tuple(LIKELIHOODS),
+    )
+    sigma: float | None = option(None, "--sigma", "S", "Fix the spread of gaussian noise.", float)
+    shape: float | None = option(None, "--shape", "V", "Fix the likelihood's shape.", float)
+
+    def __post_init__(self) -> None:
+        settle_choices(self)
+        check_positive("--sigma", self.sigma)
+        check_positive("--shape", self.shape)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {k: value for k, value in vars(self).items() if value is not None and k != "noise"}
 
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    target: str | None = None
-    features: Names | None = None
-    drop: Names = ()
-    categorical: Names = ()
-    formula: str | None = None
-    intercept: bool = True
-    positive: str | None = None
-    reference: Names | Mapping[str, str] = ()
-    weights: str | None = None
-    weights_are: str | None = None
-    trials: str | None = None
-    offset: str | None = None
-    exposure: str | None = None
-    cluster: str | None = None
-    missing: str | None = None
+    target: str | None = option(None, "--target -y", "COL", "What to model. Default: the last.")
+    features: Names | None = option(
+        None, "--features -x", "A,B", "Default: all the others. '' for none.", list
+    )
+    drop: Names = option((), "--drop", "A,B", "Leave these out of the features.", list)
+    formula: str | None = option(None, "--formula", "TEXT", "As in 'y ~ log(x) + a*b'.")
+    categorical: Names = option((), "--categorical", "A,B", "Read these as labels.", list)
+    reference: Names | Mapping[str, str] = option(
+        (), "--reference", "COL=LEVEL", "Measure from this level or class.", list
+    )
+    positive: str | None = option(None, "--positive", "LABEL", "What bernoulli noise models.")
+    intercept: bool = option(True, "--no-intercept", "", "Fit no intercept.")
+    missing: str | None = option(
+        None,
+        "--missing",
+        "HOW",
+        "drop rows with gaps, even most; or fill.",
+        choices=("drop", "fill"),
+    )
+    weights: str | None = option(None, "--weights", "COL", "How much each row counts.")
+    weights_are: str | None = option(
+        None,
+        "--weights-are",
+        "KIND",
+        "counts or sampling. Default: from their values.",
+        choices=("counts", "sampling"),
+    )
+    trials: str | None = option(None, "--trials", "COL", "Their number, for binomial noise.")
+    offset: str | None = option(None, "--offset", "COL", "Added to the linear predictor as it is.")
+    exposure: str | None = option(None, "--exposure", "COL", "An offset of its logarithm.")
+    cluster: str | None = option(None, "--cluster", "COL", "Errors that allow for its clusters.")
 
     def __post_init__(self) -> None:
-        if self.weights_are is not None:
-            kind = choice("--weights-are", self.weights_are, ("counts", "sampling"))
-            object.__setattr__(self, "weights_are", kind)
-            if self.weights is None:
-                raise BadInput("--weights-are needs --weights.", "Name their column, or omit it.")
-        if self.missing is not None:
-            object.__setattr__(self, "missing", choice("--missing", self.missing, ("drop", "fill")))
+        settle_choices(self)
+        if self.weights_are is not None and self.weights is None:
+            raise BadInput("--weights-are needs --weights.", "Name their column, or omit it.")
         if self.offset is not None and self.exposure is not None:
             raise BadInput("--exposure and --offset each give an offset.", "Give one of them.")
         if self.formula is not None and (self.target is not None or self.features is not None):
@@ -77,73 +122,96 @@ class ColumnOptions:
 
 @dataclass(frozen=True)
 class PriorOptions:
-    prior: str | None = None
-    lambda_: float | None = None
-    prior_scale: float | None = None
-    standardize: bool = True
-    unpenalized: Names = ()
-    tune: str | None = None
-    folds: int = 10
-    seed: int = 0
+    prior: str | None = option(
+        None,
+        "--prior",
+        "NAME",
+        f"none (default), {', '.join(f'{p.name} ({p.nickname})' for p in PRIORS.values())}.",
+        choices=PRIOR_NAMES,
+    )
+    lambda_: float | None = option(None, "--lambda", "L", "Minimise loss + L * penalty.", float)
+    prior_scale: float | None = option(
+        None, "--prior-scale", "S", "The prior's scale, from which lambda follows.", float
+    )
+    tune: str | None = option(
+        None,
+        "--tune",
+        "RULE",
+        "cv (default), cv-1se or evidence.",
+        choices=("cv", "cv-1se", "evidence"),
+    )
+    unpenalized: Names = option((), "--unpenalized", "A,B", "Exempt these from the prior.", list)
+    standardize: bool = option(True, "--no-standardize", "", "Put it on the data's own units.")
+    folds: int = option(10, "--folds", "N", "Cross-validation folds. Default: 10.", int)
+    seed: int = option(0, "--seed", "N", "Picks the folds. Default: 0.", int)
 
     def __post_init__(self) -> None:
-        name = choice("--prior", self.prior or "none", ["none", *PRIORS])
-        object.__setattr__(self, "prior", None if name == "none" else name)
-        if self.tune is not None:
-            object.__setattr__(self, "tune", choice("--tune", self.tune, TUNING_RULES))
-        _check_positive("--lambda", self.lambda_)
-        _check_positive("--prior-scale", self.prior_scale)
+        settle_choices(self)
+        if self.prior == "none":
+            object.__setattr__(self, "prior", None)
+        check_positive("--lambda", self.lambda_)
+        check_positive("--prior-scale", self.prior_scale)
         ways = {"--lambda": self.lambda_, "--prior-scale": self.prior_scale, "--tune": self.tune}
-        given = [option for option, value in ways.items() if value is not None]
+        given = [flag for flag, value in ways.items() if value is not None]
         if len(given) > 1:
             raise BadInput(f"{listing(given)} each set the prior's strength.", "Give one of them.")
-        if self.prior is None and (given := given + ["--unpenalized"] * bool(self.unpenalized)):
+        if self.unpenalized:
+            given.append("--unpenalized")
+        if self.prior is None and given:
             raise BadInput(f"{given[0]} needs a prior.", "Add --prior gaussian or --prior laplace.")
         if not 2 <= self.folds <= MOST_FOLDS:
             raise BadInput(f"--folds must be from 2 to {MOST_FOLDS:,}, not {self.folds}.")
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that belong to one prior or another."""
+        names = {member.name for prior in PRIORS.values() for member in fields(prior)}
+        return {k: value for k, value in vars(self).items() if value is not None and k in names}
+
 
 @dataclass(frozen=True)
 class InferenceOptions:
-    sigma: float | None = None
-    se: str | None = None
-    level: float = 0.95
-    exponentiate: bool = False
-    test_terms: bool = False
+    se: str | None = option(
+        None,
+        "--se",
+        "KIND",
+        "model or robust (HC1). Default: as the data need.",
+        choices=("model", "robust"),
+    )
+    level: float = option(0.95, "--level", "P", "Of the intervals. Default: 0.95.", float)
+    exponentiate: bool = option(False, "--exponentiate", "", "Show odds ratios or rate ratios.")
+    test_terms: bool = option(False, "--test-terms", "", "Test each feature as a whole.")
     diagnostics: bool = False
 
     def __post_init__(self) -> None:
-        _check_positive("--sigma", self.sigma)
+        settle_choices(self)
         check_level(self.level)
-        if self.se is not None:
-            object.__setattr__(self, "se", choice("--se", self.se, ("model", "robust")))
 
 
 @dataclass(frozen=True)
 class Options:
-    noise: str | None = None
+    likelihood: NoiseOptions = field(default_factory=NoiseOptions)
     reading: ReadOptions = field(default_factory=ReadOptions)
     columns: ColumnOptions = field(default_factory=ColumnOptions)
     prior: PriorOptions = field(default_factory=PriorOptions)
     inference: InferenceOptions = field(default_factory=InferenceOptions)
 
     @classmethod
-    def of(cls, noise: str | None, keywords: Mapping[str, Any]) -> "Options":
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
         """Sort keywords into their groups."""
         rest = dict(keywords)
-        options = cls(
-            None if noise is None else choice("--noise", noise, LIKELIHOODS),
-            _take(ReadOptions, rest),
-            _take(ColumnOptions, rest),
-            _take(PriorOptions, rest),
-            _take(InferenceOptions, rest),
-        )
+        options = cls(*(take(member.type, rest) for member in fields(cls)))  # type: ignore[arg-type]
         if rest:
             raise TypeError(f"unexpected keyword argument {next(iter(rest))!r}")
         return options
 
+    @property
+    def noise(self) -> str | None:
+        return self.likelihood.noise
 
-def _take(group: type[Group], keywords: dict[str, Any]) -> Group:
+
+def take(group: type[Group], keywords: dict[str, Any]) -> Group:
+    """Make a group from its keywords, which are removed."""
     names = [member.name for member in fields(group)]  # type: ignore[arg-type]
     return group(**{name: _plain(keywords.pop(name)) for name in names if name in keywords})
 
@@ -152,52 +220,3 @@ def _plain(value: Any) -> Any:
     """Any collection of names, such as a frame's columns, as a tuple."""
     is_collection = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
     return tuple(value) if is_collection else value
-
-
-class ReadKeywords(TypedDict, total=False):
-    sep: str | None
-    decimal: str | None
-    dates: str | None
-    encoding: str
-    na: tuple[str, ...] | None
-    header: bool
-    sheet: str | None
-    memory: int | str | None
-
-
-class ColumnKeywords(ReadKeywords, total=False):
-    target: str | None
-    features: Names | None
-    drop: Names
-    categorical: Names
-    formula: str | None
-    intercept: bool
-    positive: str | None
-    reference: Names | Mapping[str, str]
-    weights: str | None
-    trials: str | None
-    offset: str | None
-    weights_are: str | None
-    exposure: str | None
-    missing: str | None
-
-
-class CompareKeywords(ColumnKeywords, total=False):
-    standardize: bool
-    unpenalized: Names
-    folds: int
-    seed: int
-
-
-class FitKeywords(CompareKeywords, total=False):
-    prior: str | None
-    lambda_: float | None
-    prior_scale: float | None
-    tune: str | None
-    sigma: float | None
-    se: str | None
-    cluster: str | None
-    level: float
-    exponentiate: bool
-    test_terms: bool
-    diagnostics: bool

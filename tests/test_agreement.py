@@ -21,8 +21,8 @@ from support import (
     simulate,
 )
 
-from mlecli.solvers import kronecker
-from mlecli.solvers.smooth_loss import SmoothLoss
+from mlecli.solvers.newton import kronecker
+from mlecli.solvers.posterior import Posterior
 
 
 def peer(noise, frame, x, offset=None, **covariance):
@@ -59,7 +59,7 @@ def test_the_table_of_estimates(noise, intercept):
 
 @pytest.mark.parametrize("noise", ["bernoulli", "categorical", "poisson"])
 def test_errors_come_from_the_optimum_however_long_an_old_hessian_is_kept(noise, monkeypatch):
-    monkeypatch.setattr(SmoothLoss, "hessian_price", lambda self, size: 1e9)
+    monkeypatch.setattr(Posterior, "hessian_price", lambda self, size: 1e9)
     rng = np.random.default_rng(1)
     x = rng.standard_t(6, size=(1500, 40))
     eta = x[:, :4].sum(axis=1) * (0.5 if noise == "poisson" else 3)
@@ -211,7 +211,9 @@ def test_auc_counts_a_tie_as_a_half():
 def test_a_rare_level_leaves_the_other_laplace_errors_alone():
     frame = simulate("laplace", 3001)
     rare = frame.head(2).assign(g="z", y=[5.0, -5.0])
-    before, after = (fit(f, "laplace", se="model").coefficients for f in (frame, pd.concat([frame, rare])))
+    before, after = (
+        fit(f, "laplace", se="model").coefficients for f in (frame, pd.concat([frame, rare]))
+    )
     close(after.std_error[:-1], before.std_error, 0.02)
     assert 0.5 < after.std_error.iloc[-1] < 1.5  # Two rows of Laplace noise: about 1 / sqrt(2).
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 from support import SAMPLES, cli
+from typer.main import get_command
 
-from mlecli.cli.options import EVERY
+from mlecli.cli.app import app
 
 ROOT = SAMPLES.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,9 +67,11 @@ def test_the_library_example_runs(scratch, capsys):
     assert "MAP fit of rent" in capsys.readouterr().out
 
 
-def test_every_option_and_json_key_is_in_the_reference():
-    text = "".join((ROOT / "docs" / name).read_text() for name in ("reference.md", "files.md"))
-    flags = [flag for option in EVERY.values() for flag in option.flags.split()]
+def test_every_option_and_json_key_is_documented():
+    text = "".join(page.read_text() for page in PAGES[1:])
+    commands = get_command(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+    flags = sorted(flag for flag in flags if flag.startswith("-"))
     keys = cli("fit", SAMPLES / "rents.csv", "--format", "json").json
     assert [name for name in [*flags, *keys] if not re.search(f"`{name}[` ]", text)] == []
 

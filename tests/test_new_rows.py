@@ -175,7 +175,7 @@ def test_sampling_weights_are_not_needed_for_a_score_and_have_no_unit():
 
 
 def test_a_long_sum_is_saved_and_predicts(reuse):
-    frame = LINE.assign(**{f"x{j}": X / 130 for j in range(130)})
+    frame = LINE.join(pd.DataFrame({f"x{j}": X / 130 for j in range(130)}))
     formula = f"y ~ I({' + '.join(frame.columns[2:])})"
     close(reuse(frame, frame.to_csv(index=False), ["--formula", formula]).csv.prediction, 2 * X)
 

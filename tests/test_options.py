@@ -1,50 +1,43 @@
-"""The command line's options, the library's keywords and the option classes are one list."""
+"""Each option is declared once, and the command line is made from the declarations."""
 
 from dataclasses import fields
-from inspect import signature
-from typing import get_type_hints
 
 import pytest
+from support import SAMPLES, cli
 
-from mlecli import options
-from mlecli.cli import compare, fit, inspect, score
-from mlecli.cli import options as flags
-from mlecli.likelihoods import LIKELIHOODS
-from mlecli.priors import PRIORS
-from mlecli.reading import ReadOptions
+import mlecli
+from mlecli.cli import flags
+from mlecli.options import Options
 
-GROUPS = ReadOptions, options.ColumnOptions, options.PriorOptions, options.InferenceOptions
-
-
-def test_the_keywords_are_the_fields_of_the_groups():
-    declared = [item for group in GROUPS for item in get_type_hints(group).items()]
-    assert dict(declared) == get_type_hints(options.FitKeywords)
-    assert len(declared) == len(dict(declared))
+GROUPS = [member.type for member in fields(Options)]
+DECLARED = {name: each for group in GROUPS for name, each in flags.of(group).items()}
 
 
-@pytest.mark.parametrize(
-    ("module", "keywords", "named"),
-    [
-        (fit, options.FitKeywords, {"noise"}),
-        (compare, options.CompareKeywords, {"noise", "prior"}),
-        (inspect, options.ColumnKeywords, set()),
-        (score, options.ReadKeywords, {"missing"}),
-    ],
-)
-def test_each_command_takes_the_keywords_of_its_library_call(module, keywords, named):
-    own = {"context", "paths", "model", "form", "explain", "whole", "save", "plot"}
-    taken = set(signature(module.command).parameters) - own
-    assert taken == set(get_type_hints(keywords)) - {"diagnostics"} | named
+@pytest.fixture
+def received(monkeypatch):
+    calls = []
+
+    def fit(source, **keywords):
+        calls.append(keywords)
+        raise mlecli.BadInput("stopped")
+
+    monkeypatch.setattr(mlecli, "fit", fit, raising=False)
+    return lambda *words: cli("fit", SAMPLES / "rents.csv", *words) and calls.pop()
 
 
-def test_each_switch_turns_its_default_over():
-    defaults = {field.name: field.default for group in GROUPS for field in fields(group)}
-    switches = [name for name, option in flags.EVERY.items() if option.kind is bool]
-    assert flags.keywords(dict.fromkeys(switches, True)) == {s: not defaults[s] for s in switches}
-    assert flags.keywords(dict.fromkeys(switches, False)) == {}
+def test_no_two_groups_share_a_keyword():
+    names = [member.name for group in GROUPS for member in fields(group)]
+    assert len(names) == len(set(names))
 
 
-def test_the_choices_are_the_registries():
-    assert tuple(LIKELIHOODS) == flags.NOISES
-    assert ("none", *PRIORS) == flags.PRIORS
-    assert flags.EVERY["tune"].choices == options.TUNING_RULES
+def test_every_declared_option_reaches_the_library_and_no_other(received):
+    assert received() == {"diagnostics": False}
+    defaults = {member.name: member.default for group in GROUPS for member in fields(group)}
+    for name, declared in DECLARED.items():
+        flag = declared.flags.split()[0]
+        if not declared.metavar:
+            assert received(flag)[name] is not defaults[name]
+        elif declared.kind is list:
+            assert list(received(flag, "3", flag, "4")[name]) == ["3", "4"]
+        else:
+            assert received(flag, "3")[name] == declared.kind("3")

@@ -12,8 +12,8 @@ from scipy import stats
 
 import mlecli
 from mlecli.errors import BadInput
-from mlecli.model import diagnostics
-from mlecli.report import plot
+from mlecli.report.plots import drawing
+from mlecli.workflows import diagnostics
 
 pytest.importorskip("matplotlib")
 pytestmark = pytest.mark.filterwarnings("error")
@@ -205,10 +205,10 @@ def test_names_stay_text(tmp_path):
 
 def test_a_request_is_refused_with_its_remedy(monkeypatch):
     with pytest.raises(BadInput, match=r"\.png, \.svg or \.pdf"):
-        plot.check_request(Path("fit.jpg"))
+        drawing.check_request(Path("fit.jpg"))
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(BadInput, match="pip install matplotlib"):
-        plot.check_request(Path("fit.png"))
+        drawing.check_request(Path("fit.png"))
 
 
 def test_the_command_draws_quietly_whatever_the_settings(tmp_path):

@@ -138,7 +138,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_model(tmp_path, option, word):
 @pytest.mark.parametrize(
     ("call", "unwanted"),
     [
-        (["fit", "--help"], {"numpy", "pandas", "scipy", "pydantic"}),
+        (["fit", "--help"], {"polars", "pandas", "scipy", "pydantic"}),
         (
             ["fit", str(SAMPLES / "rents.csv")],
             {"formulaic", "matplotlib", "sklearn", "statsmodels"},

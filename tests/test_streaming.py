@@ -1,11 +1,14 @@
-"""Rows streamed from disk in tiny blocks give the answers of rows held whole in memory."""
+"""Tiny blocks on disk, visited by another process, give the answers of rows held in memory."""
 
-import pickle
-from contextlib import contextmanager
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from processes import Processes
 from support import (
     NOISES,
     PAIRS,
@@ -20,33 +23,36 @@ from support import (
 )
 
 import mlecli
-from mlecli import BadInput, NoEstimate
-from mlecli.data import rows
-from mlecli.reading import delimited, pieces, store
+from mlecli import BadInput, NoEstimate, reading
+from mlecli.reading.delimited import opening, pieces
+from mlecli.rows import partitions, passes
+
+
+@cache
+def pool():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 @contextmanager
 def tiny_blocks(piece=3000):
-    """Fails unless several chunks went to disk, and all that was given to `Rows` was picklable."""
-    spilled, append, mapped = [], store.DiskChunks.append, rows.Rows.map
+    """Fails unless several chunks went to disk, and every pass over them ran in another process."""
+    tables = {}
 
-    def counted_append(self, chunk):
-        spilled.append(len(chunk))
-        append(self, chunk)
+    def in_processes(table):
+        key = id(table.handles)
+        if key not in tables:
+            handles = stack.enter_context(reading.shared(table.handles))
+            tables[key] = table, Processes(pool(), handles)
+        return tables[key][1]
 
-    def pickling_map(self, f, *more, **keywords):
-        pickle.dumps((f, self.steps))
-        return mapped(self, f, *more, **keywords)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pieces, "HEAD_BYTES", 16)
+    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "HEAD_BYTES", piece // 4)
         patch.setattr(pieces, "PIECE_BYTES", piece)
-        patch.setattr(delimited, "BYTES_A_COLUMN", 1)
-        patch.setattr(rows, "SLICE_CELLS", piece // 4)
-        patch.setattr(store.DiskChunks, "append", counted_append)
-        patch.setattr(rows.Rows, "map", pickling_map)
+        patch.setattr(opening, "BYTES_A_COLUMN", 1)
+        patch.setattr(passes, "SLICE_CELLS", piece // 4)
+        stack.callback(partitions.provider.reset, partitions.provider.set(in_processes))
         yield {"memory": "1k"}
-    assert len(spilled) > 2
+    assert any(table.spilled and len(table.handles) > 2 for table, _ in tables.values())
 
 
 def untidy(noise, n=161):
@@ -150,6 +156,7 @@ def test_refusals_are_word_for_word(tmp_path, kind, noise, change):
     whole = refusal(kind, fit, path, noise)
     with tiny_blocks() as small:
         assert refusal(kind, fit, path, noise, **small) == whole
+        fit(path, "gaussian", target="a", features="c", **small)  # A refusal may need no pass.
 
 
 def test_several_compressed_files_are_one_table(tmp_path):

@@ -22,7 +22,7 @@ from support import (
 )
 
 from mlecli import NoEstimate
-from mlecli.data.matrix import Matrix
+from mlecli.rows.matrix import Matrix
 
 LAWS = {"gaussian": stats.norm, "laplace": stats.laplace}
 SCALED = [pair for pair in PENALISED if pair[0] in LAWS]

@@ -5,14 +5,15 @@ import pytest
 from support import close, fit, refusal, settings, simulate, terms
 
 from mlecli import BadInput
-from mlecli.data import design, folds, roles
+from mlecli.design import building, roles
 from mlecli.options import Options
+from mlecli.rows import folds
 
 
 def built(frame, noise="gaussian", **more):
     keywords = settings(noise, **more)
-    options = Options.of(keywords.pop("noise"), keywords)
-    return design.build(design.survey(roles.read_table(frame, options), options), options)
+    options = Options.of(keywords)
+    return building.build(building.survey(roles.read_table(frame, options), options), options)
 
 
 @pytest.mark.parametrize(

@@ -3,40 +3,50 @@ from typing import Any
 import typer
 
 import mlecli
-from mlecli.cli import options, output
+from mlecli.cli import flags, output
+from mlecli.declaration import Declaration
 from mlecli.errors import shell_word
+from mlecli.likelihoods import LIKELIHOODS
+from mlecli.options import PRIOR_NAMES, ColumnOptions, PriorOptions
+from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli compare data.csv -y price",
     "mlecli compare data.csv --noise gaussian,laplace --prior none,laplace",
 )
 
+CANDIDATES = {
+    "noise": Declaration("--noise", "A,B", "Default: those that suit.", list, tuple(LIKELIHOODS)),
+    "prior": Declaration(
+        "--prior", "A,B", "Default: none, gaussian and laplace.", list, PRIOR_NAMES
+    ),
+}
+PENALTY = flags.of(PriorOptions, without=("prior", "lambda_", "prior_scale", "tune"))
+COLUMNS, READING = flags.of(ColumnOptions, without=("cluster",)), flags.of(ReadOptions)
 
-@options.taking(
-    Candidates=options.CANDIDATES,
-    Columns=options.COLUMNS,
-    Prior=options.PENALTY,
-    Reading=options.READING,
-)
+
+@flags.taking(Candidates=CANDIDATES, Columns=COLUMNS, Prior=PENALTY, Reading=READING)
 def command(
     context: typer.Context,
-    paths: options.Files = None,
+    paths: flags.Files = None,
     *,
-    form: options.Format = "table",
+    form: flags.Format = "table",
     **given: Any,
 ) -> None:
     """Rank noise models and priors by held-out log-likelihood."""
-    from mlecli.report import other_screens, records
+    from mlecli.report import records
+    from mlecli.report.terminal import other_screens
 
-    source = options.source(context, paths)
+    source = flags.source(context, paths)
     with output.showing_progress():
-        comparison = mlecli.compare(source, **options.keywords(given))
+        comparison = mlecli.compare(source, **given)
     best = comparison.candidates[0]
-    given |= {"noise": best.noise, "prior": best.prior}
-    if best.prior == "none":
-        given |= {option.keyword: None for option in options.PENALTY}
+    kept = COLUMNS | READING | ({} if best.prior == "none" else PENALTY)
+    given = {"noise": best.noise, "prior": best.prior} | {k: given[k] for k in given if k in kept}
     names = (f"./{path}" if path.startswith("-") and path != "-" else path for path in source)
-    winner = " ".join(map(shell_word, ["mlecli", "fit", *names, *options.words(given)]))
+    winner = " ".join(
+        map(shell_word, ["mlecli", "fit", *names, *flags.words(CANDIDATES | kept, given)])
+    )
     output.emit(
         form,
         lambda: other_screens.comparison_report(comparison, winner),

@@ -5,7 +5,9 @@ import typer
 
 import mlecli
 from mlecli import files
-from mlecli.cli import options, output, show
+from mlecli.cli import flags, output, show
+from mlecli.options import ColumnOptions, InferenceOptions, NoiseOptions, PriorOptions
+from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli fit data.csv --noise gaussian --prior laplace --explain",
@@ -28,33 +30,33 @@ Plot = Annotated[
 ]
 
 
-@options.taking(
-    Model=options.MODEL,
-    Columns=options.COLUMNS,
-    Prior=options.STRENGTH + options.PENALTY,
-    Uncertainty=options.UNCERTAINTY,
-    Reading=options.READING,
+@flags.taking(
+    Likelihood=flags.of(NoiseOptions),
+    Prior=flags.of(PriorOptions),
+    Columns=flags.of(ColumnOptions),
+    Uncertainty=flags.of(InferenceOptions),
+    Reading=flags.of(ReadOptions),
 )
 def command(
     context: typer.Context,
-    paths: options.Files = None,
+    paths: flags.Files = None,
     *,
-    form: options.Format = "table",
-    explain: options.Explain = False,
-    whole: options.Whole = False,
+    form: flags.Format = "table",
+    explain: flags.Explain = False,
+    whole: flags.Whole = False,
     save: Save = None,
     plot: Plot = None,
     **given: Any,
 ) -> None:
     """Fit a likelihood, and perhaps a prior, and print certified estimates."""
-    source = options.source(context, paths)
+    source = flags.source(context, paths)
     files.check_outputs(save, plot)
     if plot is not None:
-        from mlecli.report.plot import check_request
+        from mlecli.report.plots.drawing import check_request
 
         check_request(plot)
     with output.showing_progress():
-        model = mlecli.fit(source, diagnostics=plot is not None, **options.keywords(given))
+        model = mlecli.fit(source, diagnostics=plot is not None, **given)
     if plot is not None:
         model.plot(plot)
     if save is not None:

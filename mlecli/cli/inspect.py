@@ -3,25 +3,28 @@ from typing import Any
 import typer
 
 import mlecli
-from mlecli.cli import options, output
+from mlecli.cli import flags, output
+from mlecli.options import ColumnOptions
+from mlecli.reading import ReadOptions
 
 EXAMPLES = ("mlecli inspect data.csv", "mlecli inspect export.csv -y churn --na -99")
 
 
-@options.taking(Columns=options.COLUMNS, Reading=options.READING)
+@flags.taking(Columns=flags.of(ColumnOptions), Reading=flags.of(ReadOptions))
 def command(
     context: typer.Context,
-    paths: options.Files = None,
+    paths: flags.Files = None,
     *,
-    form: options.Format = "table",
+    form: flags.Format = "table",
     **given: Any,
 ) -> None:
     """Show how each column will be read, and which likelihoods suit the target."""
-    from mlecli.report import other_screens, records
+    from mlecli.report import records
+    from mlecli.report.terminal import other_screens
 
-    source = options.source(context, paths)
+    source = flags.source(context, paths)
     with output.showing_progress():
-        inspection = mlecli.inspect(source, **options.keywords(given))
+        inspection = mlecli.inspect(source, **given)
     output.emit(
         form,
         lambda: other_screens.inspection_report(inspection),

@@ -11,8 +11,8 @@ from mlecli import progress
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-    from mlecli.report.layout import Page
     from mlecli.report.records import Record, Records
+    from mlecli.report.terminal.layout import Page
 
 PATIENCE = 0.7
 """Seconds of work before a progress bar is worth showing."""
@@ -36,7 +36,7 @@ def emit(
     else:
         from rich.console import Console
 
-        from mlecli.report import layout
+        from mlecli.report.terminal import layout
 
         layout.show(page(), Console())
 
@@ -46,7 +46,7 @@ def say(label: str, text: str, remedy: str = "") -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from mlecli.report.layout import visible
+    from mlecli.report.terminal.layout import visible
 
     message = Text.assemble(
         (f"{label}: ", "bold red" if label == "error" else "yellow"), visible(text)

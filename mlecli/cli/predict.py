@@ -4,7 +4,9 @@ from typing import Annotated, Any
 import typer
 
 import mlecli
-from mlecli.cli import options, output
+from mlecli.cli import flags, output
+from mlecli.options import InferenceOptions
+from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli predict model.json new.csv --interval > predicted.csv",
@@ -18,20 +20,23 @@ Interval = Annotated[
 ]
 
 
-@options.taking(Intervals=[options.LEVEL], Reading=options.READING[:-1])
+@flags.taking(
+    Intervals=flags.of(InferenceOptions, "level"),
+    Reading=flags.of(ReadOptions, without=("memory",)),
+)
 def command(
     context: typer.Context,
-    model: options.ModelFile,
-    paths: options.Files = None,
+    model: flags.ModelFile,
+    paths: flags.Files = None,
     *,
     interval: Interval = False,
     **given: Any,
 ) -> None:
     """Write every input row as CSV, followed by its prediction."""
-    source, keywords = options.source(context, paths), options.keywords(given)
+    source = flags.source(context, paths)
     with output.showing_progress(not sys.stdout.isatty()):
         notes = mlecli.load(model).write_predictions(
-            source, sys.stdout, interval=interval or "level" in keywords, **keywords
+            source, sys.stdout, interval=interval or "level" in given, **given
         )
     for note in notes:
         output.say("note", note)

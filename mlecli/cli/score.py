@@ -1,35 +1,35 @@
-from dataclasses import replace
 from typing import Any
 
 import typer
 
 import mlecli
-from mlecli.cli import options, output
+from mlecli.cli import flags, output
+from mlecli.declaration import Declaration
+from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli score model.json test.csv",
     "mlecli score model.json test.csv --format json | jq .metrics",
 )
-MISSING = replace(
-    options.MISSING, help="drop: score even if most rows cannot be.", choices=["drop"]
-)
+MISSING = Declaration("--missing", "HOW", "drop: score even if most rows cannot be.", str, ["drop"])
 
 
-@options.taking(Reading=[*options.READING, MISSING])
+@flags.taking(Reading=flags.of(ReadOptions) | {"missing": MISSING})
 def command(
     context: typer.Context,
-    model: options.ModelFile,
-    paths: options.Files = None,
+    model: flags.ModelFile,
+    paths: flags.Files = None,
     *,
-    form: options.Format = "table",
+    form: flags.Format = "table",
     **given: Any,
 ) -> None:
     """Measure a saved model on new rows, beside the intercept alone."""
-    from mlecli.report import other_screens, records
+    from mlecli.report import records
+    from mlecli.report.terminal import other_screens
 
-    source = options.source(context, paths)
+    source = flags.source(context, paths)
     with output.showing_progress():
-        score = mlecli.load(model).score(source, **options.keywords(given))
+        score = mlecli.load(model).score(source, **given)
     output.emit(
         form,
         lambda: other_screens.score_report(score),

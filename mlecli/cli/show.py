@@ -2,19 +2,19 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import mlecli
-from mlecli.cli import options, output
+from mlecli.cli import flags, output
 
 if TYPE_CHECKING:
-    from mlecli.report.layout import Page
+    from mlecli.report.terminal.layout import Page
 
 EXAMPLES = ("mlecli show model.json --explain", "mlecli show model.json --format csv")
 
 
 def command(
-    model: options.ModelFile,
-    form: options.Format = "table",
-    explain: options.Explain = False,
-    whole: options.Whole = False,
+    model: flags.ModelFile,
+    form: flags.Format = "table",
+    explain: flags.Explain = False,
+    whole: flags.Whole = False,
 ) -> None:
     """Print the report of a saved model."""
     render(mlecli.load(model), form, explain, whole)
@@ -24,8 +24,8 @@ def render(model: "mlecli.Model", form: str, explain: bool, whole: bool) -> None
     from mlecli.report import records
 
     def page() -> "Page":
-        from mlecli.report.explain import derivation
-        from mlecli.report.screen import fit_report
+        from mlecli.report.terminal.explain import derivation
+        from mlecli.report.terminal.screen import fit_report
 
         return [*fit_report(model, whole), *(["", *derivation(model)] if explain else [])]
 

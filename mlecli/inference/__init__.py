@@ -1,1 +1,1 @@
-"""How sure the estimates are: standard errors, tests and the evidence."""
+"""How sure the estimates are: standard errors and tests."""

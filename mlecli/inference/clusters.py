@@ -4,7 +4,7 @@
 Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate
 gradients with one pass over the rows a step, so no cluster's own Hessian is ever stored.
 
-Scores and moves are held in the basis in which H is the identity.
+Pushes and moves are held in the basis in which H is the identity.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.data.matrix import group_sums
-from mlecli.data.rows import Block
-from mlecli.inference.information import Information, RowDerivatives, quadratic_forms
 from mlecli.inference.sandwich import FULL_LEVERAGE, Sandwich
 from mlecli.machine import reserve
+from mlecli.rows.block import Block
+from mlecli.rows.matrix import group_sums
+from mlecli.solvers.information import Information, RowDerivatives, quadratic_forms
 from mlecli.solvers.linalg import square_root
 
 KEPT = 1e-9
@@ -32,30 +32,37 @@ def plain(
 ) -> Sandwich:
     scores = _scores(information, clusters)
     correction = clusters / (clusters - 1) * (n - 1) / (n - rank)
-    root = square_root(correction * scores.T @ scores) @ information.root
+    root = square_root(correction * scores.T @ scores) @ information.inverse
     return Sandwich(root, _blind(information, contrasts, _decisive(information, clusters)))
 
 
-def corrected(information: Information, contrasts: Floats, clusters: int) -> Sandwich:
+def corrected(
+    information: Information, sampling: bool, contrasts: Floats, clusters: int
+) -> Sandwich:
     """Each contrast has one degree of freedom fewer than the clusters it effectively rests on."""
     scores, decisive = _scores(information, clusters), _decisive(information, clusters)
+    whitening, weights = information.working_root, slice(len(information.weights))
+    pushes = scores[:, weights] @ whitening.T
     if decisive.any():
-        scores -= _decided(information, scores * decisive[:, None])
-    moves = _left_out(information, scores, TOLERANCE)
+        pushes -= _decided(information, pushes * decisive[:, None])
+    moves = _left_out(information, pushes, TOLERANCE)
     # Leaving a cluster out overshoots. Each move is cut to the length that CR2 gives it.
     squares = np.vecdot(moves, moves)
-    moves *= np.sqrt(_ratio(np.vecdot(scores, moves), squares, squares > 0))
-    root = square_root(moves.T @ moves) @ information.root
+    moves *= np.sqrt(_ratio(np.vecdot(pushes, moves), squares, squares > 0))
+    scores[:, weights] = np.linalg.solve(whitening, moves.T).T
+    root = square_root(scores.T @ scores) @ information.inverse
 
     directions = information.shaped(contrasts @ information.inverse)
-    shares = _shares(information, directions, clusters, 2 if information.sampling else 1)
+    shares = _shares(information, directions, clusters, 2 if sampling else 1)
     effective = np.square(shares.sum(axis=0)) / np.square(shares).sum(axis=0)
     return Sandwich(root, _blind(information, contrasts, decisive), np.maximum(effective - 1, 1))
 
 
 def _decisive(information: Information, clusters: int) -> Mask:
     """The clusters with enough leverage to determine some direction alone."""
-    leverage = _shares(information, information.shaped(information.root), clusters).sum(axis=1)
+    leverage = _shares(information, information.shaped(information.working_root), clusters).sum(
+        axis=1
+    )
     return np.asarray(leverage >= FULL_LEVERAGE)
 
 
@@ -71,14 +78,14 @@ def _blind(information: Information, contrasts: Floats, decisive: Mask) -> Float
     """About the variance of each contrast along such directions, from a random push."""
     if not decisive.any():
         return np.zeros(len(contrasts))
-    pushes = np.random.default_rng(0).standard_normal((len(decisive), len(information.root)))
-    moves = _decided(information, pushes * decisive[:, None]) @ information.root
-    return np.asarray(np.square(moves @ contrasts.T).sum(axis=0))
+    pushes = np.random.default_rng(0).standard_normal((len(decisive), len(information.weights)))
+    moves = _decided(information, pushes * decisive[:, None]) @ information.working_root
+    return np.asarray(np.square(moves @ contrasts[:, : moves.shape[1]].T).sum(axis=0))
 
 
 def _left_out(information: Information, pushes: Floats, tolerance: float) -> Floats:
     """(H - H_g)^-1 u, for each cluster's row u of `pushes`."""
-    root, residual = information.root, pushes.copy()
+    root, residual = information.working_root, pushes.copy()
     solution, direction = np.zeros_like(residual), pushes
     size = np.vecdot(residual, residual)
     enough = tolerance**2 * size.mean()
@@ -86,8 +93,8 @@ def _left_out(information: Information, pushes: Floats, tolerance: float) -> Flo
         if not (going := size > enough).any():
             break
         bend = partial(_own_bend, information.derivatives, information.shaped(direction @ root))
-        own = _by_cluster(information, bend, len(pushes), len(information.problem.free))
-        image = direction - (1 - KEPT) * own[:, information.support] @ root.T
+        own = _by_cluster(information, bend, len(pushes), information.problem.weight_count)
+        image = direction - (1 - KEPT) * own[:, information.weights] @ root.T
         length = _ratio(size, np.vecdot(direction, image), going)
         solution += length * direction
         residual -= length * image
@@ -110,9 +117,7 @@ def _scores(information: Information, clusters: int) -> Floats:
     size = len(information.problem.free)
     reserve(8 * clusters * size, "Clustered errors", "Use fewer, larger clusters.")
     work = partial(_own_scores, information.derivatives)
-    return (
-        _by_cluster(information, work, clusters, size)[:, information.support] @ information.root.T
-    )
+    return _by_cluster(information, work, clusters, size)[:, information.problem.free]
 
 
 ClusterSums = Callable[[Block, Ints, int], Floats]
@@ -140,8 +145,10 @@ def _in_slices(work: ClusterSums, rows: int, block: Block) -> list[tuple[Ints, F
 
 
 def _own_scores(derivatives: RowDerivatives, block: Block, member: Ints, count: int) -> Floats:
-    slope, _ = derivatives(block)
-    return block.x.grouped_sums(member, count, slope * block.weight).reshape(count, -1)
+    slope, curvature = derivatives(block)
+    by_output, by_shape = np.split(slope * block.weight, [len(curvature)])
+    sums = block.x.grouped_sums(member, count, by_output).reshape(count, -1)
+    return np.hstack([sums, group_sums(member, by_shape, count).T])
 
 
 def _own_bend(

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
-from mlecli.data.rows import Block
-from mlecli.inference.information import Information, RowDerivatives, leverages, quadratic_forms
+from mlecli.rows.block import Block
 from mlecli.solvers.hessian_layout import HessianLayout
+from mlecli.solvers.information import Information, RowDerivatives, leverages, quadratic_forms
 from mlecli.solvers.linalg import square_root
 
 FULL_LEVERAGE = 1 - 1e-6
@@ -31,18 +31,18 @@ class Sandwich:
 
 
 def plain(
-    information: Information, n: float, rank: int, contrasts: Floats | None = None
+    information: Information, sampling: bool, n: float, rank: int, contrasts: Floats | None = None
 ) -> Sandwich:
-    """`contrasts` is (any, free coefficients): the combinations that will be reported."""
-    rows = information.problem.rows
-    layout = HessianLayout.of(information.support, information.problem.width)
-    products = partial(_score_products, information.derivatives, information.sampling, layout.pairs)
+    """`contrasts` is (any, free coefficients): the combinations that will be reported.
+
+    Under `sampling` a row is one unit that has a weight, and not as many units as its weight.
+    """
+    rows, layout = information.problem.rows, information.layout
+    products = partial(_score_products, information.derivatives, sampling, layout.pairs)
     root = square_root(layout.summed(rows, products)[0] * n / (n - rank)) @ information.inverse
     if contrasts is None:
         return Sandwich(root)
-    return Sandwich(
-        root, *rows.sum(_influence(information, contrasts).blind, information.root.shape[0])
-    )
+    return Sandwich(root, *rows.sum(_influence(information, sampling, contrasts).blind, len(root)))
 
 
 def _score_products(
@@ -52,23 +52,25 @@ def _score_products(
     return np.asarray(slope[pairs[0]] * slope[pairs[1]] * block.weight ** (2 if sampling else 1))
 
 
-def corrected(information: Information, contrasts: Floats, n: float, rank: int) -> Sandwich:
-    layout = HessianLayout.of(information.support, information.problem.width)
+def corrected(
+    information: Information, sampling: bool, contrasts: Floats, n: float, rank: int
+) -> Sandwich:
+    layout = information.layout
     dispersion = information.dispersion * n / (n - rank)
-    work = partial(_influence(information, contrasts).sums, layout, dispersion)
+    work = partial(_influence(information, sampling, contrasts).sums, layout, dispersion)
     depth = len(contrasts) * information.problem.likelihood.outputs
-    grams, variance, doubt = information.problem.rows.sum(work, depth, layout.cells)
+    variance, doubt, *meat = information.problem.rows.sum(work, depth, layout.cells)
     with np.errstate(divide="ignore"):
         freedom = np.clip(np.square(variance) / doubt, 1, n - rank)
-    root = square_root(layout.assembled(grams)[0]) @ information.inverse
+    root = square_root(layout.assembled(*meat)[0]) @ information.inverse
     return Sandwich(root, freedom=freedom)
 
 
-def _influence(information: Information, contrasts: Floats) -> "_Influence":
+def _influence(information: Information, sampling: bool, contrasts: Floats) -> "_Influence":
     return _Influence(
         information.derivatives,
-        information.sampling,
-        information.shaped(information.root),
+        sampling,
+        information.shaped(information.working_root),
         information.shaped(contrasts @ information.inverse),
     )
 
@@ -94,23 +96,26 @@ class _Influence:
         shares = quadratic_forms(block.take(alone), self.directions, curvature[..., alone])
         return (shares @ block.weight[alone],)
 
-    def sums(
-        self, layout: HessianLayout, dispersion: float, block: Block
-    ) -> tuple[Floats, Floats, Floats]:
-        """The meat; and each contrast's variance under the model, with its estimate's variance."""
+    def sums(self, layout: HessianLayout, dispersion: float, block: Block) -> tuple[Floats, ...]:
+        """Each contrast's variance under the model, the variance of its estimate, and the meat."""
         slope, curvature = self.derivatives(block)
         copies, weight = self._weights(block)
         leverage = np.minimum(weight * leverages(block, self.root, curvature), 1)
         inflation = np.where(leverage < FULL_LEVERAGE, 1 / np.square(1 + 1e-12 - leverage), 0)
         # The few rows of a rare level may agree by chance, or be only one. So no row's variance
         # falls below its leverage times what the other rows suggest.
-        own = inflation * np.square(slope).sum(axis=0) / (curvature.trace() + 1e-300)
+        own = (
+            inflation
+            * np.square(slope[: len(curvature)]).sum(axis=0)
+            / (curvature.trace() + 1e-300)
+        )
         borrowed = np.maximum(leverage * dispersion - own, 0)
         first, second = layout.pairs
-        products = inflation * slope[first] * slope[second] + borrowed * curvature[first, second]
-        grams = layout.grams(block, products * copies * np.square(weight))
+        products, of_weights = inflation * slope[first] * slope[second], first < len(curvature)
+        products[of_weights] += borrowed * curvature[first[of_weights], second[of_weights]]
+        meat = layout.sums(block, products * copies * np.square(weight))
 
         shares = quadratic_forms(block, self.directions, curvature * np.square(weight))
         variance = shares @ copies
         doubt = np.square(shares, out=shares) @ (copies * np.sqrt(inflation))
-        return grams, variance, doubt
+        return variance, doubt, *meat

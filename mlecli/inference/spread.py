@@ -7,17 +7,18 @@ cumulants, and Bonferroni's bound allows for their number.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.data.matrix import Matrix
-from mlecli.data.rows import Block
-from mlecli.estimation.tails import skewed_tail
-from mlecli.likelihoods import Likelihood
+from mlecli.design.recipe import INTERCEPT
+from mlecli.likelihoods import Likelihood, Response
+from mlecli.rows.block import Block
+from mlecli.rows.matrix import Matrix
 from mlecli.solvers.problem import Problem
+from mlecli.tails import skewed_tail
 
 FALSE_ALARMS = 0.02
 """How often a model that is right may be doubted."""
@@ -31,37 +32,30 @@ MOST_LEVERAGE = 0.95
 """The residual of a row past this is too near 0 to be scaled back up."""
 
 
-@dataclass(frozen=True)
-class Contradiction:
-    what: str
-    """In words, with the figure."""
-    overdispersed: bool = False
-
-
 def contradiction(
-    problem: Problem, beta: Floats, diagonal: Floats, terms: Sequence[str]
-) -> Contradiction | None:
-    """`diagonal` is the objective's Hessian's, in the free coefficients."""
-    likelihood = problem.likelihood
-    if not likelihood.has_testable_spread:
+    problem: Problem, likelihood: Likelihood, beta: Floats, terms: Sequence[str], diagonal: Floats
+) -> str | None:
+    """In words, with the figure. `diagonal` is the Hessian's, in the free coefficients."""
+    no_rows = np.empty((likelihood.outputs, 0))
+    kind = likelihood.spread_scores(no_rows, Response(no_rows[0], no_rows[0]), no_rows[0])
+    if kind is None:
         return None
-    precision = np.zeros(problem.width)
+    precision = np.zeros(len(beta))
     precision[problem.free] = 1 / diagonal
-    centre = float(beta[0]) if len(terms) and terms[0] == "(intercept)" else 0.0
-    work = partial(_sums, likelihood, beta, precision, centre)
+    centre = float(beta[0]) if INTERCEPT in terms[:1] else 0.0
+    work = partial(_sums, likelihood, beta[: problem.width], precision[: problem.width], centre)
     totals, first, second, third = problem.rows.sum(work, problem.rows.shape.dense + 20)
     n, score, variance, cumulant, squares, cubes, ratio = totals
     if n < FEWEST_SPARE_ROWS or not squares > 0 or variance < NO_VARIATION:
         return None
 
     allowed, pooled = FALSE_ALARMS, (1.0, 1.0)
-    if likelihood.fixes_spread:
+    if not kind.pooled:
         allowed -= OVERDISPERSION + UNDERDISPERSION
         side = np.sign(score)
         tail = skewed_tail(abs(score) / np.sqrt(variance), side * cumulant / variance**1.5)
         if tail < (OVERDISPERSION if score > 0 else UNDERDISPERSION):
-            what = f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
-            return Contradiction(what, overdispersed=score > 0)
+            return f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
     else:
         mean = score / n
         pooled = squares / n - mean**2, cubes / n - 3 * mean * squares / n + 2 * mean**3
@@ -91,7 +85,7 @@ def contradiction(
     cause = causes[places[worst]] if places[worst] < len(causes) else "a reference level"
     way = "grows" if scores[worst] > 0 else "shrinks"
     chance = f"p = {chances[worst]:.1g}" if chances[worst] > 1e-300 else "p < 1e-300"
-    return Contradiction(f"the spread {way} with {cause} ({chance})")
+    return f"the spread {way} with {cause} ({chance})"
 
 
 def _sums(
@@ -100,10 +94,11 @@ def _sums(
     """Totals; and for each column, sums of its first, second and third powers."""
     eta, squares = block.eta(beta[None]), block.x.squared()
     # As if the columns were orthogonal: the true leverage would cost as much as the fit.
-    leverage = squares.times(precision) * likelihood.working_weights(eta, block.response)
+    leverage = squares.times(precision) * likelihood.working_curvature(eta, block.response)[0, 0]
     left = 1 - np.minimum(leverage, MOST_LEVERAGE)
     weight = block.weight * left * (leverage < MOST_LEVERAGE)
     spread = likelihood.spread_scores(eta, block.response, left)
+    assert spread is not None
     values = weight * np.array([spread.score, spread.variance, spread.third_cumulant])
     square = np.square(spread.score)
     totals = np.array([np.ones(len(block)), square, square * spread.score, spread.ratio]) @ weight

@@ -1,23 +1,32 @@
-"""The noise models, by name."""
+"""The noise models, by name. Each is the class of that name in the module of that name."""
 
-from mlecli.likelihoods.base import Additive, Likelihood, Response, Separable, Smooth
-from mlecli.likelihoods.bernoulli import Bernoulli
-from mlecli.likelihoods.binomial import Binomial
-from mlecli.likelihoods.categorical import Categorical
-from mlecli.likelihoods.gaussian import Gaussian
-from mlecli.likelihoods.laplace import Laplace
-from mlecli.likelihoods.poisson import Poisson
-from mlecli.likelihoods.uniform import Uniform
+from importlib import import_module
 
-__all__ = ["LIKELIHOODS", "Additive", "Likelihood", "Response", "Separable", "Smooth"]
+from mlecli.likelihoods.likelihood import Likelihood
+from mlecli.likelihoods.support import Response, Support
 
-_ALL: list[type[Likelihood]] = [
-    Gaussian,
-    Bernoulli,
-    Categorical,
-    Binomial,
-    Poisson,
-    Laplace,
-    Uniform,
-]
-LIKELIHOODS = {likelihood.name: likelihood for likelihood in _ALL}
+__all__ = ["LIKELIHOODS", "Likelihood", "Response", "usual_noise"]
+
+NAMES = (
+    "gaussian",
+    "bernoulli",
+    "categorical",
+    "binomial",
+    "poisson",
+    "laplace",
+    "uniform",
+)
+
+
+def _named(name: str) -> type[Likelihood]:
+    module = import_module(f"mlecli.likelihoods.{name.replace('-', '_')}")
+    kind: type[Likelihood] = getattr(module, name.title().replace("-", ""))
+    return kind
+
+
+LIKELIHOODS = {name: _named(name) for name in NAMES}
+
+
+def usual_noise(support: Support) -> str:
+    """The first that is listed for such a target."""
+    return next(name for name, likelihood in LIKELIHOODS.items() if likelihood.support == support)

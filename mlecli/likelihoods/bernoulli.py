@@ -1,26 +1,15 @@
 """Bernoulli noise is log loss: -log p(y) = log(1 + exp(-s eta)), where s is +1 or -1."""
 
+from collections.abc import Iterator
+from typing import ClassVar
+
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.likelihoods.base import Derivation, Response, Separable
-
-LARGEST_EXPONENT = 700.0
-
-
-def softplus_and_sigmoid(value: Floats) -> tuple[Floats, Floats]:
-    """log(1 + exp(value)) and its derivative, both with full relative accuracy near 0."""
-    odds = np.minimum(value, LARGEST_EXPONENT)
-    np.exp(odds, out=odds)
-    total = odds + 1
-    # log1p takes three times as long as log with what the sum lost to rounding put back.
-    lost = total - 1
-    np.subtract(odds, lost, out=lost)
-    lost /= total
-    odds /= total
-    softplus = np.log(total, out=total)
-    softplus += lost
-    return np.maximum(softplus, value, out=softplus), odds
+from mlecli.likelihoods.figures import Derivation, Parameter, Precision
+from mlecli.likelihoods.likelihood import Likelihood
+from mlecli.likelihoods.links import Link, Logit, softplus_and_sigmoid
+from mlecli.likelihoods.support import TWO_LABELS, Response
 
 
 def logistic_regression(l1: float, l2: float) -> str:
@@ -29,35 +18,36 @@ def logistic_regression(l1: float, l2: float) -> str:
     return f"LogisticRegression(C={1 / (2 * l2):.10g})" if l2 else "LogisticRegression(C=np.inf)"
 
 
-class Logistic(Separable):
+class Trials(Likelihood):
     """What a single trial and a count of successes have in common."""
 
     loss_name = "log_loss"
-    ratio = "odds ratio"
-    family = "binomial"
+    link_function: ClassVar[Link] = Logit()
+    may_separate = True
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        return self.variance(eta, response)
+
+    def variance(self, eta: Floats, response: Response) -> Floats:
         odds = np.exp(-np.abs(eta))
         variance: Floats = odds / np.square(1 + odds)
         return variance if response.trials is None else variance * response.trials
 
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean) - np.log1p(-mean)
-
-    def mean(self, eta: Floats) -> Floats:
-        return softplus_and_sigmoid(eta)[1]
-
-    def distribution(self, eta: Floats, scale: float) -> dict[str, float | dict[str, float]]:
-        return {"p": float(self.mean(eta)[0])}
-
     def margins(self, eta: Floats, response: Response) -> Floats:
         return np.where(response.y > 0, eta, -eta)
 
+    def distribution(self, eta: Floats, precision: Precision) -> Iterator[Parameter]:
+        return self._means("p", eta, precision)
 
-class Bernoulli(Logistic):
+    def glmnet(
+        self, l1: float, l2: float, n: float, spread: float | None
+    ) -> tuple[str, float, float] | None:
+        return "'binomial'", l1 / n, 2 * l2 / n
+
+
+class Bernoulli(Trials):
     name = "bernoulli"
-    labelled = True
-    class_count = 2
+    support = TWO_LABELS
     derivation = Derivation(
         density="p^y (1 - p)^(1 - y), with p = 1 / (1 + exp(-eta))",
         log_likelihood="sum[y log p + (1 - y) log(1 - p)]",
@@ -65,23 +55,32 @@ class Bernoulli(Logistic):
         loss="-sum[y log p + (1 - y) log(1 - p)]",
     )
 
-    def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+    def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
         wrong_way = 1 - 2 * response.y
         loss, slope = softplus_and_sigmoid(eta * wrong_way)
         slope *= wrong_way
         return loss[..., 0, :], slope
-
-    def probabilities(self, eta: Floats) -> Floats:
-        return self.mean(np.concatenate([-eta, eta]))
-
-    def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        return super().mean_interval(np.concatenate([-eta, eta]), moves)
-
-    def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
-        return logistic_regression(l1, l2)
 
     def strata(self, response: Response) -> Ints:
         return response.y.astype(np.intp)
 
     def escapes(self, response: Response) -> Mask:
         return np.ones((1, len(response.y)), dtype=bool)
+
+    def expected(self, eta: Floats) -> Floats:
+        return self.mean(np.concatenate([-eta, eta]))
+
+    def likeliest(self, eta: Floats) -> Ints:
+        return np.asarray(eta[0] > self.link_function.eta(np.array(0.5)), dtype=np.intp)
+
+    def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        reach = np.sqrt(np.square(moves).sum(axis=0))
+        low, high = self.expected(eta - reach), self.expected(eta + reach)
+        return np.minimum(low, high), np.maximum(low, high)
+
+    def in_json(self, parameters: list[Parameter]) -> list[Parameter]:
+        """`p` is the modelled label's alone."""
+        return [each._replace(label=None) for each in parameters[1:]]
+
+    def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
+        return logistic_regression(l1, l2)

@@ -1,11 +1,15 @@
 """Binomial noise is log loss over m trials: -log p(k) = -k log p - (m-k) log(1-p) - log C(m,k)."""
 
+from typing import Any
+
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.likelihoods.base import Derivation, Response, SpreadScores
-from mlecli.likelihoods.bernoulli import Logistic, softplus_and_sigmoid
-from mlecli.likelihoods.counts import not_a_count, stirling_remainder
+from mlecli.likelihoods.bernoulli import Trials
+from mlecli.likelihoods.counts import stirling_remainder
+from mlecli.likelihoods.figures import Derivation, SpreadScores
+from mlecli.likelihoods.links import softplus_and_sigmoid
+from mlecli.likelihoods.support import SUCCESSES, Response
 
 
 def _counts(response: Response) -> tuple[Floats, Floats]:
@@ -13,12 +17,10 @@ def _counts(response: Response) -> tuple[Floats, Floats]:
     return response.y, response.trials - response.y
 
 
-class Binomial(Logistic):
+class Binomial(Trials):
     name = "binomial"
-    expects = "a whole number from 0 to the number of trials"
-    has_trials = True
+    support = SUCCESSES
     may_saturate = True
-    has_testable_spread = True
     derivation = Derivation(
         density="C(m, y) p^y (1 - p)^(m - y), with p = 1 / (1 + exp(-eta))",
         log_likelihood="sum[log C(m, y) + y log p + (m - y) log(1 - p)]",
@@ -26,20 +28,20 @@ class Binomial(Logistic):
         loss="-sum[y log p + (m - y) log(1 - p)]",
     )
 
-    def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+    def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
         successes, failures = _counts(response)
         if_failed, p = softplus_and_sigmoid(eta)
         if_succeeded, q = softplus_and_sigmoid(-eta)
         loss = successes * if_succeeded + failures * if_failed
         return loss[..., 0, :] - self.least_loss(response), failures * p - successes * q
 
-    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores:
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores | None:
         assert response.trials is not None
-        variance = self.working_weights(eta, response) + 1e-100
-        squares = np.square(self.excess_and_slope(eta, response)[1][0]) / (variance * left)
+        variance = self.variance(eta, response)[0] + 1e-100
+        squares = np.square(response.y - response.trials * self.mean(eta)[0]) / (variance * left)
         # A single trial has no spread of its own, so it gets no weight.
         kurtosis = 1 / variance - 6 / np.maximum(response.trials, 1)
-        return SpreadScores.of_counts(squares, np.where(response.trials > 1, kurtosis, np.inf))
+        return SpreadScores.of_squares(squares, np.where(response.trials > 1, kurtosis, np.inf))
 
     def least_loss(self, response: Response) -> Floats:
         successes, failures = _counts(response)
@@ -52,9 +54,10 @@ class Binomial(Logistic):
         both = stirling_remainder(successes + failures)
         return both - stirling_remainder(successes) - stirling_remainder(failures)
 
-    def invalid(self, response: Response) -> Mask:
-        successes, failures = _counts(response)
-        return not_a_count(successes) | (failures < 0)
+    def law(self, eta: Floats, response: Response) -> Any:
+        from scipy import stats
+
+        return stats.binom(sum(_counts(response)), self.mean(eta[0]))
 
     def strata(self, response: Response) -> Ints:
         successes, failures = _counts(response)

@@ -1,20 +1,25 @@
 """Categorical noise is cross-entropy: -log p(y) = log(sum exp(eta)) - eta[y]."""
 
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import ClassVar
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.likelihoods.base import INFINITELY_FAR, Derivation, Response, Separable
-from mlecli.likelihoods.bernoulli import logistic_regression, softplus_and_sigmoid
+from mlecli.likelihoods.bernoulli import logistic_regression
+from mlecli.likelihoods.figures import Derivation, Parameter, Precision
+from mlecli.likelihoods.likelihood import INFINITELY_FAR, UNLIKELY, Likelihood
+from mlecli.likelihoods.links import Link, Softmax, softplus_and_sigmoid
+from mlecli.likelihoods.support import LABELS, Response
 
 
-class Categorical(Separable):
+class Categorical(Likelihood):
     name = "categorical"
     loss_name = "cross_entropy"
-    family = "multinomial"
-    labelled = True
-    ratio = "odds ratio"
+    support = LABELS
+    link_function: ClassVar[Link] = Softmax()
+    may_separate = True
     derivation = Derivation(
         density="p[y], with p = exp(eta) / sum over classes of exp(eta)",
         log_likelihood="sum log p[y]",
@@ -26,7 +31,15 @@ class Categorical(Separable):
     def outputs(self) -> int:
         return len(self.classes)
 
-    def excess_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+    @property
+    def output_labels(self) -> tuple[str | None, ...]:
+        return self.classes
+
+    @property
+    def reference_outputs(self) -> int:
+        return 1
+
+    def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
         own = self.observed(response)
         slope = eta - eta.max(axis=-2, keepdims=True)
         behind = -np.einsum("...kr,kr->...r", slope, own)
@@ -52,19 +65,15 @@ class Categorical(Separable):
             curvature[..., start:end, :] *= p[..., first[start], None, :]
         return curvature
 
-    def link(self, mean: Floats) -> Floats:
-        return np.asarray(np.log(mean / mean[0]))
+    def variance(self, eta: Floats, response: Response) -> Floats:
+        outputs = np.arange(self.outputs)
+        return self.curvature(eta, response, (outputs, outputs))
 
-    def mean(self, eta: Floats) -> Floats:
-        odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
-        odds /= odds.sum(axis=-2, keepdims=True)
-        return np.asarray(odds)
+    def likeliest(self, eta: Floats) -> Ints:
+        return np.asarray(eta.argmax(axis=0))
 
-    def probabilities(self, eta: Floats) -> Floats:
-        return self.mean(eta)
-
-    def distribution(self, eta: Floats, scale: float) -> dict[str, float | dict[str, float]]:
-        return {"p": dict(zip(self.classes, self.mean(eta[:, None])[:, 0].tolist(), strict=True))}
+    def distribution(self, eta: Floats, precision: Precision) -> Iterator[Parameter]:
+        return self._means("p", eta, precision)
 
     def observed(self, response: Response) -> Floats:
         return np.asarray(response.y == np.arange(self.outputs)[:, None], dtype=np.float64)
@@ -84,6 +93,11 @@ class Categorical(Separable):
             return logistic_regression(l1, l2 / 2)
         return logistic_regression(l1, l2)
 
+    def glmnet(
+        self, l1: float, l2: float, n: float, spread: float | None
+    ) -> tuple[str, float, float] | None:
+        return "'multinomial'", l1 / n, 2 * l2 / n
+
     def strata(self, response: Response) -> Ints:
         return response.y.astype(np.intp)
 
@@ -93,6 +107,11 @@ class Categorical(Separable):
 
     def escapes(self, response: Response) -> Mask:
         return np.asarray(self.observed(response) == 0)
+
+    def unsettled(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        """The curvature of an even-handed fit that rules out just the classes that are unlikely."""
+        unlikely = self.margins(eta, response) > -np.log(UNLIKELY)
+        return self.curvature(-INFINITELY_FAR * unlikely, response, pairs)
 
     def limit(self, drift: Floats, rounding: Floats) -> Floats:
         return np.where(drift < drift.max(axis=-2) - rounding, -INFINITELY_FAR, 0.0)

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.likelihoods.base import Additive, Derivation, Parameter, Response
+from mlecli.likelihoods.figures import Derivation, Parameter, Precision
+from mlecli.likelihoods.location import LocationScale
+from mlecli.likelihoods.support import Response
 
 EDGE = 1e-9
 """The rows that set the half-width lie on the edge, and rounding must not push them over it."""
 
 
-class Uniform(Additive):
+class Uniform(LocationScale):
     name = "uniform"
     loss_name = "max_error"
-    solver = "maximum"
+    solver = "minimax"
     scale_name = "half_width"
-    takes_prior = False
+    summed = False
     derivation = Derivation(
         density="1 / (2 h) if |y - eta| <= h, else 0",
         log_likelihood="-n log(2 h), for the least h that holds every row",
@@ -25,39 +28,45 @@ class Uniform(Additive):
         loss="max |y - eta|",
     )
 
-    def excess(self, eta: Floats, response: Response) -> Floats:
-        return np.abs(response.y - eta[..., 0, :])
+    def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+        error = eta - response.y
+        return np.abs(error[..., 0, :]), np.sign(error)
 
-    def total(self, excess: Floats, weight: Floats) -> Floats:
-        return np.asarray((excess * (weight > 0)).max(axis=-1, initial=0.0))
+    def total(self, deviance: Floats, weight: Floats) -> Floats:
+        return np.asarray((deviance * (weight > 0)).max(axis=-1, initial=0.0))
 
-    def estimated_scale(self, loss: float, n: float) -> float:
-        return loss
+    def likeliest_scale(self, deviance: float, n: float) -> float:
+        return deviance
 
-    def log_normaliser(self, scale: float) -> float:
-        return -math.log(2 * scale)
+    @property
+    def log_normaliser(self) -> float:
+        return -math.log(2 * self.scale)
 
-    def log_likelihood(self, excess: float, n: float, scale: float) -> float:
-        return super().log_likelihood(0.0, n, scale) if excess <= scale * (1 + EDGE) else -np.inf
+    def log_likelihood(self, deviance: float, n: float) -> float:
+        return super().log_likelihood(0.0, n) if deviance <= self.scale * (1 + EDGE) else -np.inf
 
-    def scale_interval(self, scale: float, n: float, level: float) -> tuple[float, float]:
-        """The rows' range, as a share of the true one, has a beta distribution."""
+    def law(self, eta: Floats, response: Response) -> Any:
+        from scipy import stats
+
+        return stats.uniform(eta[0] - self.scale * (1 + EDGE), 2 * self.scale * (1 + EDGE))
+
+    def noise_interval(self, level: float) -> tuple[float, float]:
+        return -self.scale * level, self.scale * level
+
+    def scale_interval(self, n: float, spare: float, level: float) -> tuple[float, float]:
+        """The residuals' range, as a share of the true one, has about a beta distribution."""
         from scipy.special import betaincinv
 
-        low, high = scale / betaincinv(n - 1, 2, [(1 + level) / 2, (1 - level) / 2])
+        tails = [(1 + level) / 2, (1 - level) / 2]
+        low, high = self.scale / betaincinv(spare, n - spare + 1, tails)
         return low, high
 
-    def _location(
-        self, eta: Floats, moves: Floats | None, scale: float, n: float | None, level: float
-    ) -> Iterator[Parameter]:
+    def distribution(self, eta: Floats, precision: Precision) -> Iterator[Parameter]:
         """Each true end lies beyond the rows, by over t ranges with probability (1 + t)^(1 - n)."""
-        gap = np.nan if n is None else 2 * scale * math.expm1(math.log1p(-level) / (1 - n))
-        low, high = float(eta[0, 0] - scale), float(eta[0, 0] + scale)
-        yield "low", low, low - gap, low + 0 * gap
-        yield "high", high, high + 0 * gap, high + gap
-
-    def half_interval(self, scale: float, level: float) -> float:
-        return scale * level
-
-    def distribution(self, eta: Floats, scale: float) -> dict[str, float | dict[str, float]]:
-        return {"low": float(eta[0] - scale), "high": float(eta[0] + scale)}
+        low, high = float(eta[0, 0] - self.scale), float(eta[0, 0] + self.scale)
+        if not precision.spare:
+            yield from (Parameter("low", low), Parameter("high", high))
+            return
+        gap = 2 * self.scale * math.expm1(-math.log1p(-precision.level) / precision.spare)
+        yield Parameter("low", low, low - gap, low)
+        yield Parameter("high", high, high, high + gap)

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
-from mlecli.data.design import ROUNDING
-from mlecli.data.encoder import UNSEEN, Encoder
-from mlecli.data.matrix import Matrix
+from mlecli.design.building import ROUNDING
+from mlecli.design.encoder import UNSEEN, Encoder
 from mlecli.errors import counted, listing
-from mlecli.estimation.separation import drift
-from mlecli.likelihoods import Separable
 from mlecli.model.fitted import Fitted
 from mlecli.reading import Chunk, Column, Kind
+from mlecli.rows.matrix import Matrix, drift
 
 OFF_ALIAS = 1e-6
 """In standard deviations: a row further than this from a relation among the columns breaks it."""
@@ -140,7 +138,6 @@ class Applier:
         return np.asarray((np.abs(x.times(aliases)) > allowed).any(axis=0))
 
     def _limit(self, x: Matrix, direction: Floats) -> Floats:
-        assert isinstance(self.model.likelihood, Separable)
         return self.model.likelihood.limit(*drift(x, direction))
 
     def _has_other_limits(self, x: Matrix, limit: Floats) -> Mask:

@@ -1,13 +1,23 @@
 """Everything that a fit found, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from mlecli.data.recipe import Recipe
-from mlecli.estimation.significance import Test
+import numpy as np
+
+from mlecli.design.recipe import Recipe
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
-from mlecli.model.parts import Certificate, Counts, Estimate, Predictor, PriorFit, Uncertainty
-from mlecli.model.training import Training
+from mlecli.model.parts import (
+    Certificate,
+    Counts,
+    Estimate,
+    Predictor,
+    PriorFit,
+    Test,
+    Training,
+    Uncertainty,
+)
+from mlecli.priors import PRIORS, Prior
 
 
 @dataclass(frozen=True)
@@ -16,7 +26,7 @@ class Fitted:
     recipe: Recipe
     rows: Counts
     estimates: tuple[Estimate, ...]
-    parameters: dict[str, float | dict[str, float]]
+    parameters: dict[str, float | dict[str, float | None] | None]
     log_likelihood: float | None
     loss: float
     prior: PriorFit | None
@@ -40,10 +50,30 @@ class Fitted:
     """Of its intervals."""
     training: Training | None = None
     """`None` in a model of format version 1, which did not keep it."""
+    settings: dict[str, float | str] = field(default_factory=dict)
+    """The likelihood's."""
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return LIKELIHOODS[self.noise](self.recipe.classes)
+        likelihood = LIKELIHOODS[self.noise].of(self.recipe.classes, self.settings)
+        predictor = self.predictor
+        return replace(likelihood, scale=predictor.noise_scale, shapes=np.array(predictor.shapes))
+
+    @property
+    def baseline_likelihood(self) -> Likelihood:
+        """That of the intercept-only fit."""
+        shapes = np.array(self.predictor.baseline_shapes)
+        return replace(self.likelihood, scale=self.predictor.baseline_scale, shapes=shapes)
+
+    def prior_of(self, fit: PriorFit) -> Prior:
+        return PRIORS[fit.name].of(self.likelihood.unit(self.target_spread), fit.settings)
+
+    @property
+    def listed_outputs(self) -> range:
+        """Those that have estimates. Under a prior no class is the reference."""
+        return range(
+            0 if self.prior else self.likelihood.reference_outputs, self.likelihood.outputs
+        )
 
     @property
     def target(self) -> str:

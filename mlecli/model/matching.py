@@ -8,7 +8,7 @@ import numpy as np
 
 from mlecli.errors import BadInput
 from mlecli.model.fitted import Fitted
-from mlecli.model.parts import Row, as_rows
+from mlecli.model.parts import Vector, as_vectors
 from mlecli.reading import Column, Kind, OtherUnit, ReadOptions, Spelling, find
 
 
@@ -29,8 +29,8 @@ def without_idle_features(model: Fitted) -> Fitted:
         return model
     terms = [*range(recipe.intercept), *(term for j in kept for term in recipe.spans[j])]
 
-    def narrowed(rows: tuple[Row, ...]) -> tuple[Row, ...]:
-        return rows and as_rows(np.reshape(rows, (len(rows), -1, recipe.width))[..., terms])
+    def narrowed(rows: tuple[Vector, ...]) -> tuple[Vector, ...]:
+        return rows and as_vectors(np.reshape(rows, (len(rows), -1, recipe.width))[..., terms])
 
     shift, scale = narrowed((predictor.shift, predictor.scale))
     predictor = replace(

@@ -1,16 +1,19 @@
 """The parts of a fitted model. All are plain data, so a model is saved and opened as it stands."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.data.encoder import Scaling
+from mlecli.design.encoder import Scaling
+from mlecli.reading import Spelling
 
-Row = tuple[float, ...]
+LARGEST_SAVED_COVARIANCE = 300
+"""Coefficients. The matrix grows with their square, and a saved model should stay small."""
+Vector = tuple[float, ...]
 
 
 def finite(value: float | None) -> float | None:
@@ -35,31 +38,32 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class HeldOutCurve:
     """The mean held-out loss along the path of lambdas, and its standard error."""
 
     folds: int
     seed: int
-    strengths: Row
-    means: Row
-    errors: Row
+    strengths: Vector
+    means: Vector
+    errors: Vector
 
 
 @dataclass(frozen=True)
 class PriorFit:
     name: str
     strength: float
-    scale: float
+    scale: float | None
     penalty: float
     standardized: bool
     chosen_by: str
     weights: int
     """How many coefficients it applies to."""
     unpenalized: tuple[str, ...] = ()
-    tuning: Tuning | None = None
+    tuning: HeldOutCurve | None = None
     log_evidence: float | None = None
     scale_given: bool = False
     """Whether the user set the scale, and lambda followed."""
+    settings: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,36 @@ class Uncertainty:
     """Whether robust errors allow for leverage and degrees of freedom."""
     contradiction: str | None = None
     """What the data say against the likelihood's spread."""
+
+
+@dataclass(frozen=True)
+class Test:
+    term: str
+    df: int
+    statistic: float | None
+    distribution: str
+    """chi2 or F."""
+    p_value: float | None
+    method: str = "likelihood ratio"
+    df_error: float | None = None
+    """The second degrees of freedom of an F test."""
+    reason: str | None = None
+    """Why there is no statistic, if there is none."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """Directions are for the shifted and scaled columns, as the coefficients are."""
+
+    na: tuple[str, ...] | None
+    """The spellings of a missing value, if they were not the usual ones."""
+    spellings: dict[str, Spelling]
+    ranges: dict[str, tuple[float, float]]
+    """The least and the greatest value of each column of numbers that a prediction needs."""
+    aliases: tuple[Vector, ...]
+    """Combinations of the terms that were 0 in every row."""
+    rivals: tuple[Vector, ...]
+    """Under separation, other directions in which the coefficients could as well have diverged."""
 
 
 @dataclass(frozen=True)
@@ -95,19 +129,21 @@ class Counts:
 class Predictor:
     """The fit as it was computed, on shifted and scaled columns, which keeps its accuracy."""
 
-    shift: Row
-    scale: Row
+    shift: Vector
+    scale: Vector
     target_shift: float
     offset_shift: float
-    coefficients: tuple[Row, ...]
+    coefficients: tuple[Vector, ...]
     """One row for each output."""
     noise_scale: float
-    baseline: Row
+    baseline: Vector
     """The intercept-only fit."""
     baseline_scale: float
-    direction: tuple[Row, ...] | None = None
+    direction: tuple[Vector, ...] | None = None
     """Under separation, the coefficients are infinitely far along this."""
-    covariance_root: tuple[Row, ...] | None = None
+    covariance_root: tuple[Vector, ...] | None = None
+    shapes: Vector = ()
+    baseline_shapes: Vector = ()
 
     @cached_property
     def scaling(self) -> Scaling:
@@ -124,5 +160,5 @@ class Predictor:
         return np.array(self.covariance_root).reshape(-1, *self.beta.shape)
 
 
-def as_rows(array: Floats) -> tuple[Row, ...]:
+def as_vectors(array: Floats) -> tuple[Vector, ...]:
     return tuple(map(tuple, array.reshape(len(array), math.prod(array.shape[1:])).tolist()))

@@ -8,14 +8,13 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, counted
-from mlecli.estimation.tails import critical_value
-from mlecli.likelihoods import Additive
 from mlecli.model.applying import Applied, Applier, Remarks
 from mlecli.model.fitted import Fitted
-from mlecli.model.fitting import LARGEST_SAVED_COVARIANCE
 from mlecli.model.matching import columns_for, kinds_for, reading_for, without_idle_features
+from mlecli.model.parts import LARGEST_SAVED_COVARIANCE
 from mlecli.options import check_level
 from mlecli.reading import Chunk, Column, ReadOptions, Scan, Source
+from mlecli.tails import critical_value
 
 INTERVAL_CELLS = 1_000_000
 
@@ -80,8 +79,7 @@ class Prediction:
         self._remarks.add(applied.remarks)
         eta = applied.eta + model.predictor.target_shift
         labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
-        numbers = likelihood.probabilities(eta) if likelihood.labelled else likelihood.mean(eta)
-        numbers = np.where(applied.usable, numbers, np.nan)
+        numbers = np.where(applied.usable, likelihood.expected(eta), np.nan)
         if self.level is not None:
             self._unsure += int((applied.usable & ~applied.sure).sum())
             with np.errstate(all="ignore"):
@@ -90,28 +88,20 @@ class Prediction:
         return Predicted(labels, numbers)
 
     def _interval(self, applied: Applied, eta: Floats, level: float) -> tuple[Floats, Floats]:
-        """For a new value where the noise is added to eta; otherwise for the mean."""
-        model, likelihood, root = self.model, self.model.likelihood, self.model.predictor.root
+        model, root = self.model, self.model.predictor.root
         assert model.uncertainty is not None
-        freedom = model.uncertainty.freedom
-        critical = critical_value(level, freedom)
-        size, lows, highs = INTERVAL_CELLS // root[..., 0].size + 1, [], []
+        critical, widening = critical_value(level, model.uncertainty.freedom), 1.0
+        spare = model.rows.n - sum(estimate.status == "ok" for estimate in model.estimates)
+        if model.prior is None and model.likelihood.error_freedom(spare):
+            # The scale was estimated: Student's t, and n - rank for n.
+            widening = critical / critical_value(level, None) * np.sqrt(model.rows.n / spare)
+        size, ends = INTERVAL_CELLS // root[..., 0].size + 1, []
         for start in range(0, eta.shape[1], size):
             rows = slice(start, start + size)
             moves = critical * applied.x.take(rows).times(root)
-            low, high = likelihood.mean_interval(eta[:, rows], moves)
-            lows.append(low)
-            highs.append(high)
-        low, high = np.hstack(lows), np.hstack(highs)
-        if not isinstance(likelihood, Additive):
-            return low, high
-        noise = likelihood.half_interval(model.predictor.noise_scale, level)
-        if freedom is not None:  # The scale was estimated: Student's t, and n - rank for n.
-            rank = sum(estimate.status == "ok" for estimate in model.estimates)
-            noise *= critical / critical_value(level, None)
-            noise *= np.sqrt(model.rows.n / (model.rows.n - rank))
-        reach = np.hypot(high - eta, noise)
-        return eta - reach, eta + reach
+            ends.append(model.likelihood.prediction_interval(eta[:, rows], moves, level, widening))
+        low, high = map(np.hstack, zip(*ends, strict=True))
+        return low, high
 
 
 def _check_intervals(model: Fitted) -> None:

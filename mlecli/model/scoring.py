@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
-from mlecli.data import checks
-from mlecli.data.census import UsedRows
-from mlecli.data.encoder import UNSEEN
-from mlecli.data.recipe import Recipe
-from mlecli.data.rows import Block
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.design import checks
+from mlecli.design.encoder import UNSEEN, Encoder
+from mlecli.design.recipe import Recipe
+from mlecli.design.used_rows import UsedRows
 from mlecli.errors import BadInput, listing
-from mlecli.machine import in_order
 from mlecli.model.applying import Applier, Remarks
 from mlecli.model.fitted import Fitted
 from mlecli.model.matching import (
@@ -24,7 +23,9 @@ from mlecli.model.matching import (
 )
 from mlecli.model.parts import finite
 from mlecli.options import choice
-from mlecli.reading import ReadOptions, Source, Table, read
+from mlecli.reading import Chunk, ReadOptions, Source, Table, read
+from mlecli.rows.block import Block
+from mlecli.rows.partitions import chunks_of
 
 EXACT_AUC_ROWS = 2_000_000
 """Beyond this, log-odds are rounded to 1/4096 first, so that memory stays bounded."""
@@ -56,7 +57,7 @@ class _Sums:
     remarks: Remarks
     totals: Floats
     """Of the weights, the least loss and the best log-likelihood."""
-    excess: Floats
+    deviance: Floats
     """Of the fit and of the baseline."""
     tally: Floats
     """The confusion table; or the errors squared and absolute, the target's mean and squares."""
@@ -68,7 +69,7 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
     """With `missing` as "drop", a score is given however few of the rows it rests on."""
     if missing is not None:
         choice("--missing", missing, ["drop"])
-    likelihood, predictor, lean = model.likelihood, model.predictor, without_idle_features(model)
+    likelihood, lean = model.likelihood, without_idle_features(model)
     table = read(
         source,
         reading_for(model, reading),
@@ -86,15 +87,11 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
         parts = _sum_up(replace(lean, recipe=replace(recipe, weight_unit=unit)), table)
     notes = remarks.notes(table.rows, "scored")
     n, least, best = np.sum([part.totals for part in parts], axis=0).tolist()
-    excess = likelihood.total(np.array([part.excess for part in parts]).T, np.ones(len(parts)))
-    excess[excess > 1e90] = np.inf  # An outcome that the model holds to be impossible.
+    deviance = likelihood.total(np.array([part.deviance for part in parts]).T, np.ones(len(parts)))
+    deviance[deviance > 1e90] = np.inf  # An outcome that the model holds to be impossible.
     fit, baseline = (
-        Performance(
-            finite(likelihood.log_likelihood(value, n, scale) + best), finite(value + least)
-        )
-        for value, scale in zip(
-            excess, (predictor.noise_scale, predictor.baseline_scale), strict=True
-        )
+        Performance(finite(each.log_likelihood(value, n) + best), finite(value + least))
+        for value, each in zip(deviance, (likelihood, model.baseline_likelihood), strict=True)
     )
     if fit.log_likelihood is None:
         notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
@@ -138,23 +135,26 @@ def _sum_up(model: Fitted, table: Table) -> list[_Sums]:
     if recipe.classes:
         used.refuse(
             model.target,
-            lambda chunk: applier.encoder.target(chunk) == UNSEEN,
+            partial(_no_class, applier.encoder),
             f"the model's classes are {listing(map(repr, recipe.classes))}",
             "Mend the value, or name it in --na to leave such rows out.",
         )
     checks.refuse_undefined(used, recipe.target)
     checks.refuse_out_of_range(used, applier.encoder, model.likelihood)
-    coarse = table.rows > EXACT_AUC_ROWS
+    work = partial(_chunk_sums, applier, table.rows > EXACT_AUC_ROWS)
+    return list(_merged(chunks_of(table).map(work)))
 
-    def sums_of(position: int) -> _Sums:
-        chunk = table.chunks[position]
-        applied = applier(chunk)
-        block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
-        rows = np.flatnonzero(applied.usable & (block.weight > 0))
-        block = replace(block, x=applied.x.select(rows[:0])).take(rows)
-        return _sums(model, block, applied.eta[:, rows], applied.remarks, coarse)
 
-    return list(_merged(in_order(sums_of, range(len(table.chunks)))))
+def _no_class(encoder: Encoder, chunk: Chunk) -> Mask:
+    return np.asarray(encoder.target(chunk) == UNSEEN)
+
+
+def _chunk_sums(applier: Applier, coarse: bool, chunk: Chunk) -> _Sums:
+    applied = applier(chunk)
+    block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
+    rows = np.flatnonzero(applied.usable & (block.weight > 0))
+    block = replace(block, x=applied.x.select(rows[:0])).take(rows)
+    return _sums(applier.model, block, applied.eta[:, rows], applied.remarks, coarse)
 
 
 def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
@@ -184,7 +184,11 @@ def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bo
     baseline = np.array(model.predictor.baseline)[:, None] + np.zeros(len(block))
     if block.offset is not None:
         baseline += block.offset
-    excess = likelihood.total(likelihood.excess(np.stack([eta, baseline]), response), weight)
+    deviances = (
+        likelihood.deviance(eta, response),
+        model.baseline_likelihood.deviance(baseline, response),
+    )
+    deviance = likelihood.total(np.array(deviances), weight)
     constants = likelihood.least_loss(response), likelihood.best_log_likelihood(response)
     totals = np.array([np.ones(len(block)), *constants]) @ weight
     ranked = None
@@ -200,7 +204,7 @@ def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bo
         mean = block.y @ weight / (weight.sum() or 1.0)
         squares = np.square(block.y - mean) @ weight
         tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, mean, squares])
-    return _Sums(len(block), remarks, totals, excess, tally, ranked)
+    return _Sums(len(block), remarks, totals, deviance, tally, ranked)
 
 
 def _errors(parts: list[_Sums]) -> dict[str, float | None]:

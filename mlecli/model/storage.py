@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlecli import __version__, files
-from mlecli.data.expressions import Expression
+from mlecli import files
+from mlecli.design.expressions import Expression
 from mlecli.errors import BadInput
-from mlecli.likelihoods import LIKELIHOODS
 from mlecli.model.fitted import Fitted
-from mlecli.priors import PRIORS
+from mlecli.version import __version__
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -73,7 +72,7 @@ def load(path: Path) -> Fitted:
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, TypeError, KeyError, IndexError) as error:
+    except (ValueError, TypeError, KeyError, IndexError, BadInput) as error:
         raise _damaged(path, f"its parts do not agree ({error})") from None
     return _from_version_1(model) if version == 1 else model
 
@@ -94,19 +93,23 @@ def _damaged(path: Path, why: str) -> BadInput:
 
 
 def _check(model: Fitted) -> None:
-    recipe, predictor, kind = model.recipe, model.predictor, LIKELIHOODS[model.noise]
+    recipe, predictor, kind = model.recipe, model.predictor, model.likelihood.support
     shape, classes = (model.likelihood.outputs, recipe.width), len(recipe.classes)
-    listed = shape[0] - (shape[0] > 1 and model.prior is None)
+    listed = len(model.listed_outputs)
     prior, training, exact = model.prior, model.training, model.log_likelihood is None
     agreements = {
         "classes": (classes >= 2) == kind.labelled and classes == (kind.class_count or classes),
         "trials": (recipe.trials is not None) == kind.has_trials,
-        "prior": prior is None or prior.name in PRIORS,
+        "prior": prior is None or model.prior_of(prior) is not None,
         "rows": min(model.rows.n, model.rows.trials) > 0,
-        "strength": prior is None or (prior.strength > 0 and (prior.scale > 0 or exact)),
+        "strength": prior is None
+        or (prior.strength > 0 and (prior.scale is None or prior.scale > 0 or exact)),
         "noise": predictor.noise_scale > 0 or exact,
         "estimates": [estimate.term for estimate in model.estimates] == recipe.terms * listed,
         "coefficients": predictor.beta.shape == shape and len(predictor.baseline) == shape[0],
+        "shapes": len(predictor.shapes)
+        == len(predictor.baseline_shapes)
+        == model.likelihood.shape_count,
         "scaling": len(predictor.shift) == len(predictor.scale) == shape[1],
         "scales": min(predictor.scale) > 0 <= min(predictor.noise_scale, predictor.baseline_scale),
         "direction": predictor.direction is None or np.shape(predictor.direction) == shape,

@@ -1,9 +1,10 @@
 """The priors, by name."""
 
-from mlecli.priors.base import Prior
-from mlecli.priors.gaussian import GaussianPrior
-from mlecli.priors.laplace import LaplacePrior
+from mlecli.priors.lasso import LaplacePrior
+from mlecli.priors.prior import Prior
+from mlecli.priors.ridge import GaussianPrior
 
 __all__ = ["PRIORS", "Prior"]
 
-PRIORS: dict[str, Prior] = {prior.name: prior for prior in (GaussianPrior(), LaplacePrior())}
+_ALL: list[type[Prior]] = [GaussianPrior, LaplacePrior]
+PRIORS = {prior.name: prior for prior in _ALL}

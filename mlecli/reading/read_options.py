@@ -3,18 +3,12 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
-from mlecli.errors import BadInput, shell_word
+from mlecli.declaration import option
+from mlecli.errors import BadInput
 from mlecli.machine import memory_limit
 from mlecli.reading.cells.dates import ORDERS
-from mlecli.reading.cells.labels import clean
-from mlecli.reading.cells.numerals import number_in, numeral
 
-MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?", ".")
-SHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
-USUAL = "usual"
-"""In `na`, it stands for both of those lists."""
 SEPARATOR_NAMES = {
     "tab": "\t",
     "\\t": "\t",
@@ -33,14 +27,14 @@ SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])i?)?b?", re.IGNORECASE)
 class ReadOptions:
     """`None` leaves a choice to the file."""
 
-    sep: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    encoding: str = "utf-8"
-    na: tuple[str, ...] | None = None
-    header: bool = True
-    sheet: str | None = None
-    memory: int | str | None = None
+    sep: str | None = option(None, "--sep", "CHAR", "The separator. Default: from the file.")
+    decimal: str | None = option(None, "--decimal", "CHAR", "The mark. Default: from the file.")
+    dates: str | None = option(None, "--dates", "ORDER", "day-first or month-first.", str, ORDERS)
+    encoding: str = option("utf-8", "--encoding", "NAME", "Such as cp1252. Default: utf-8.")
+    na: tuple[str, ...] | None = option(None, "--na", "A,B", "Missing codes, as usual,-999.", list)
+    header: bool = option(True, "--no-header", "", "The first row is data.")
+    sheet: str | None = option(None, "--sheet", "NAME", "Of a workbook. Default: the first.")
+    memory: int | str | None = option(None, "--memory", "SIZE", "Rows past this go to disk.")
 
     def __post_init__(self) -> None:
         sep = self.separator
@@ -85,21 +79,3 @@ class ReadOptions:
             return min(512 << 20, memory_limit() // 4)
         size = SIZE.fullmatch(str(self.memory).strip())
         return int(float(size[1]) * 1024 ** " kmgt".index((size[2] or " ").lower())) if size else 0
-
-    @cached_property
-    def missing(self) -> frozenset[str]:
-        """The cells that mean a missing value, cleaned and in lower case."""
-        given = {USUAL} if self.na is None else set(self.na)
-        words = ("", *given - {USUAL}, *(MISSING_WORDS + SHEET_ERRORS if USUAL in given else ()))
-        return frozenset(clean(word).lower() for word in words)
-
-    @cached_property
-    def missing_numbers(self) -> list[float]:
-        """The numbers among those: -999 stands for -999.0 too."""
-        codes = [word for word in self.missing if (number := numeral(word)) and not number.unit]
-        return [number_in(code, None) for code in codes]
-
-    def na_option(self, cell: str) -> str:
-        """The option that makes `cell` a missing value, as well as those that are already."""
-        words = ",".join([*((USUAL,) if self.na is None else self.na), cell])
-        return f"--na{'=' if words.startswith('-') else ' '}{shell_word(words)}"

@@ -89,19 +89,6 @@ class Handle(Protocol):
 
 
 @dataclass(frozen=True)
-class Loaded(Sequence[Chunk]):
-    """Chunks that are loaded as they are asked for."""
-
-    handles: Sequence[Handle]
-
-    def __len__(self) -> int:
-        return len(self.handles)
-
-    def __getitem__(self, index: int) -> Chunk:  # type: ignore[override]
-        return self.handles[index].load()
-
-
-@dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
     handles: Sequence[Handle]
@@ -114,7 +101,3 @@ class Table:
     """The bytes of rows that may be held in memory."""
     spilled: bool = False
     """Whether the chunks outgrew the budget and are on disk."""
-
-    @property
-    def chunks(self) -> Sequence[Chunk]:
-        return Loaded(self.handles)

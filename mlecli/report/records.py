@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from mlecli.likelihoods import Likelihood
-from mlecli.model.comparing import Compared
 from mlecli.model.fitted import Fitted
-from mlecli.model.inspecting import Inspected
+from mlecli.model.parts import Estimate
 from mlecli.model.scoring import Performance, Scored
+from mlecli.workflows.inspecting import Inspected
+from mlecli.workflows.ranking import Compared
 
 Record = dict[str, Any]
 Records = list[Record]
@@ -31,12 +32,16 @@ def term_rows(model: Fitted) -> Records:
     return rows
 
 
+def parameter_name(parameter: Estimate) -> str:
+    return parameter.term if parameter.label is None else f"{parameter.term}[{parameter.label}]"
+
+
 def test_rows(model: Fitted) -> Records:
     return [asdict(test) for test in (model.model_test, *model.term_tests) if test]
 
 
 def _loss(likelihood: Likelihood, loss: float | None, n: float) -> Record:
-    summed = loss is not None and likelihood.solver != "maximum"
+    summed = loss is not None and likelihood.summed
     return {
         "name": likelihood.loss_name,
         "sum": loss,
@@ -55,6 +60,7 @@ def _prior(model: Fitted) -> Record | None:
         "standardized": prior.standardized,
         "chosen_by": prior.chosen_by,
         "unpenalized": list(prior.unpenalized),
+        **prior.settings,
     }
 
 
@@ -93,12 +99,13 @@ def fit_document(model: Fitted) -> Record:
     return {
         **_heading(model, rows.read, rows.used, rows.n),
         "weights_are": recipe.weights and recipe.weights_are,
+        "settings": model.settings,
         "classes": list(recipe.classes) or None,
         "references": references(model),
         "coefficients": term_rows(model),
         **_whole_model(model),
         "parameter_intervals": {
-            each.term: [each.ci_low, each.ci_high]
+            parameter_name(each): [each.ci_low, each.ci_high]
             for each in model.distribution
             if each.ci_low is not None
         },
@@ -128,7 +135,7 @@ def references(model: Fitted) -> dict[str, str]:
     """The level of each text column, and the class, that the coefficients are measured from."""
     factors = (factor for feature in model.recipe.features for factor in feature.factors)
     found = {factor.name: factor.levels[0] for factor in factors if factor.reduced}
-    if model.likelihood.outputs > 1 and model.prior is None:
+    if model.listed_outputs.start:
         found[model.target] = model.recipe.classes[0]
     return found
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
-from mlecli.data.rows import Block, Rows
+from mlecli.rows.block import Block
+from mlecli.rows.passes import Rows
 
 
 @dataclass(frozen=True)

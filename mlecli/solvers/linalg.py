@@ -1,18 +1,24 @@
 """Symmetric positive matrices, always scaled to a unit diagonal before they are factorised."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lapack
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import NoEstimate
-from mlecli.machine import all_blas_threads, one_blas_thread
+from mlecli.machine import all_blas_threads
 
 LARGE = 256
-"""From this size, LAPACK's triangular routines repay the time it takes to import SciPy."""
+"""From this size, it pays to look for a diagonal block."""
 HUGE = 2_500
+"""From this size, a factorisation gets every core."""
+FLATTEST = 1e-10
+"""Of the largest eigenvalue: the least that is left in a matrix that is made convex."""
+MOST_GROWTH = 300.0
+"""Squared, and times the machine's precision, it bounds the error that a Gram matrix adds."""
 DAMPINGS = (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-4)
 """Added to the diagonal, in turn, where rounding has left a matrix singular."""
 
@@ -33,6 +39,8 @@ class Inverse:
     """Of H."""
     log_determinant: float
     """Of H."""
+    convex: bool = True
+    """If not, this is the inverse of `made_convex(H)`, which still gives a step downhill."""
 
     def times(self, vectors: Floats) -> Floats:
         return (vectors @ self.root.T) @ self.root
@@ -61,27 +69,37 @@ def invert_in_order(matrix: Floats, diagonal: Floats, scale: Floats | None = Non
     scale = diagonal if scale is None else scale
     unit = np.sqrt(np.where(scale > 0, scale, 1.0))
     for damping in DAMPINGS:
-        scaled = matrix / unit
-        scaled /= unit[:, None]
-        np.fill_diagonal(scaled, diagonal / (unit * unit) + damping)
-        if (root := _inverse_cholesky(scaled)) is not None:
+        if (root := _inverse_cholesky(_scaled(matrix, diagonal, unit, damping))) is not None:
             root /= unit
             return Inverse(root, diagonal, -2 * float(np.log(root.diagonal()).sum()))
-    raise uncertified("its curvature is not finite")
+    if not np.isfinite(whole := _scaled(matrix, diagonal, 1.0, 0.0)).all():
+        raise uncertified("its curvature is not finite")
+    whole = made_convex(whole)
+    return replace(invert_in_order(whole, whole.diagonal()), convex=False)
+
+
+def _scaled(matrix: Floats, diagonal: Floats, unit: Floats | float, damping: float) -> Floats:
+    scaled = matrix / unit
+    scaled /= np.reshape(unit, (-1, 1))
+    np.fill_diagonal(scaled, diagonal / np.square(unit) + damping)
+    return scaled
+
+
+def made_convex(matrices: Floats) -> Floats:
+    """The same matrices with their negative curvatures turned over."""
+    unit = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)) + 1e-200)
+    units = unit[..., None] * unit[..., None, :]
+    values, vectors = np.linalg.eigh(matrices / units)
+    values = np.maximum(np.abs(values), FLATTEST * np.abs(values).max(axis=-1, keepdims=True))
+    return np.asarray((vectors * values[..., None, :]) @ vectors.mT * units)
 
 
 def _inverse_cholesky(matrix: Floats) -> Floats | None:
-    if len(matrix) > LARGE:
-        from scipy.linalg import lapack
-
-        with all_blas_threads() if len(matrix) > HUGE else one_blas_thread():
-            upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-            root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0].T
-    else:
-        try:
-            root = np.linalg.inv(np.linalg.cholesky(matrix).T).T
-        except np.linalg.LinAlgError:
-            root = None
+    if not matrix.size:
+        return matrix
+    with all_blas_threads() if len(matrix) > HUGE else nullcontext():
+        upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        root = None if failed else lapack.dtrtri(upper, overwrite_c=True)[0].T
     return root if root is not None and np.isfinite(root.diagonal()).all() else None
 
 
@@ -106,24 +124,23 @@ def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
     root[block, block] = 1 / unit
     root[np.ix_(rest, rest)] = inner.root
     root[np.ix_(rest, block)] = -(inner.root @ across) / unit
-    return Inverse(root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()))
+    return Inverse(
+        root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()), inner.convex
+    )
 
 
 def square_root(matrix: Floats) -> Floats:
     """R with R'R the matrix, which may be singular. R has as many rows as the matrix has rank."""
-    from scipy.linalg import lapack
-
     unit = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
     upper, order, rank, _ = lapack.dpstrf(matrix / unit / unit[:, None])
     return np.asarray(np.triu(upper[:rank])[:, np.argsort(order)] * unit)
 
 
-def solver(matrices: Floats, damping: float, often: bool = False) -> Callable[[Floats], Floats]:
+def solver(matrices: Floats, damping: float) -> Callable[[Floats], Floats]:
     """What solves one system for each of its vectors. `matrices` is overwritten.
 
     Damping keeps a singular system solvable. Along a direction with no curvature the answer is
-    then huge if there is a slope, and negligible if there is none. If such systems come `often`,
-    SciPy's import is repaid at a smaller size.
+    then huge if there is a slope, and negligible if there is none.
     """
     diagonal = np.einsum("fii->fi", matrices)
     diagonal[diagonal <= 0] = 1.0
@@ -131,34 +148,19 @@ def solver(matrices: Floats, damping: float, often: bool = False) -> Callable[[F
     matrices *= 1 / unit[:, :, None]
     matrices *= 1 / unit[:, None, :]
     diagonal += damping
-    if matrices.shape[1] > (LARGE // 6 if often else LARGE):
-        from scipy.linalg import lapack
+    roots = [_cholesky(matrix) for matrix in matrices]
 
-        with one_blas_thread():
-            roots = [_cholesky(matrix) for matrix in matrices]
+    def solve(vectors: Floats) -> Floats:
+        pairs = zip(roots, vectors / unit, strict=True)
+        return np.asarray(np.array([lapack.dpotrs(*pair)[0] for pair in pairs]) / unit)
 
-        def by_roots(vectors: Floats) -> Floats:
-            pairs = zip(roots, vectors / unit, strict=True)
-            return np.asarray(np.array([lapack.dpotrs(*pair)[0] for pair in pairs]) / unit)
-
-        return by_roots
-
-    def directly(vectors: Floats) -> Floats:
-        for extra in DAMPINGS:
-            diagonal[:] += extra
-            with suppress(np.linalg.LinAlgError):
-                scaled = np.linalg.solve(matrices, (vectors / unit)[..., None])
-                return np.asarray(scaled[..., 0] / unit)
-        raise uncertified("its curvature is not finite")
-
-    return directly
+    return solve
 
 
 def _cholesky(matrix: Floats) -> Floats:
-    from scipy.linalg import lapack
-
     for extra in DAMPINGS:
-        np.einsum("ii->i", matrix)[:] += extra
+        if extra:
+            np.einsum("ii->i", matrix)[:] += extra
         upper, failed = lapack.dpotrf(matrix.T, clean=False)
         if not failed:
             return np.asarray(upper)

@@ -1,7 +1,8 @@
 """What a solver is given, and what it returns.
 
-Coefficients are flat here, output after output, with a leading axis for the fits that advance
-together. They belong to shifted and scaled columns, in the problem's `basis`.
+Coefficients are flat here: the weights of each output, then the likelihood's shapes, with a leading
+axis for the fits that advance together. They belong to shifted and scaled columns, in the problem's
+`basis`.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.data.folds import Folds
-from mlecli.data.rows import Rows
 from mlecli.likelihoods import Likelihood
+from mlecli.rows.folds import Folds
+from mlecli.rows.passes import Rows
 from mlecli.solvers.basis import Basis
 from mlecli.solvers.linalg import Inverse
 
@@ -94,9 +95,28 @@ class Problem:
     def width(self) -> int:
         return self.original_rows.shape.width
 
+    @property
+    def weight_count(self) -> int:
+        return self.likelihood.outputs * self.width
+
+    @property
+    def is_weight(self) -> Mask:
+        return np.arange(len(self.free)) < self.weight_count
+
     def shaped(self, beta: NDArray[Scalar]) -> NDArray[Scalar]:
-        """(..., coefficients) as (..., outputs, width)."""
-        return beta.reshape(*beta.shape[:-1], self.likelihood.outputs, self.width)
+        """The weights among (..., coefficients), as (..., outputs, width)."""
+        weights = beta[..., : self.weight_count]
+        return weights.reshape(*beta.shape[:-1], self.likelihood.outputs, self.width)
+
+    def at(self, beta: Floats) -> Likelihood:
+        """The likelihood, with the shapes among (..., coefficients)."""
+        return self.likelihood.with_shapes(beta[..., self.weight_count :])
+
+    def off_boundary(self, beta: Floats) -> Floats:
+        """`beta`, with its shapes moved off any boundary that a descent could not leave."""
+        moved = beta.copy()
+        moved[..., self.weight_count :] = self.at(beta).off_boundary()
+        return moved
 
     def original(self, beta: Floats) -> Floats:
         """As (..., outputs, width), for the design's columns."""
@@ -110,7 +130,7 @@ class Problem:
 @dataclass(frozen=True)
 class Solution:
     beta: Floats
-    excess: float
+    deviance: float
     """The loss above the least it can be."""
     method: str
     iterations: int

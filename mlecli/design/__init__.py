@@ -1,0 +1,1 @@
+"""From a typed table to the rows of a fit: roles, gaps, levels and scaling."""

@@ -1,0 +1,165 @@
+"""How a model's columns are made from a table's. It is saved with the model, for prediction."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+
+from mlecli.design.expressions import Expression
+from mlecli.reading import Column, Kind
+
+INTERCEPT = "(intercept)"
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    expression: Expression
+
+    @classmethod
+    def of(cls, column: str) -> "Number":
+        return cls(column, Expression(column))
+
+    def columns(self) -> list[str]:
+        return list(self.expression.columns())
+
+    def terms(self) -> list[str]:
+        return [self.name]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A text column, as one indicator for each level."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    reduced: bool = False
+    """Whether the first level, the reference, goes without an indicator."""
+
+    def columns(self) -> list[str]:
+        return [self.name]
+
+    def terms(self) -> list[str]:
+        return [f"{self.name}[{level}]" for level in self.levels[self.reduced :]]
+
+
+def part_of(column: Column) -> Number | Factor:
+    return Factor(column.name) if column.kind is Kind.TEXT else Number.of(column.name)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column, or a product of columns in a formula."""
+
+    name: str
+    """Shared by the features that are tested and exempted together, such as a polynomial's."""
+    parts: tuple[Number | Factor, ...]
+
+    @property
+    def numbers(self) -> list[Number]:
+        return [part for part in self.parts if isinstance(part, Number)]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [part for part in self.parts if isinstance(part, Factor)]
+
+    @property
+    def plain_column(self) -> str | None:
+        """The column of numbers that the feature is, if it is no more than that."""
+        part = self.parts[0]
+        return part.expression.column if len(self.parts) == 1 and type(part) is Number else None
+
+    @property
+    def width(self) -> int:
+        if self.plain_column is not None:
+            return 1
+        return math.prod(len(factor.levels) - factor.reduced for factor in self.factors)
+
+    @property
+    def stays_codes(self) -> bool:
+        """Indicators of three or more levels are never centred, scaled or written out."""
+        return not self.numbers and math.prod(len(factor.levels) for factor in self.factors) > 2
+
+    def terms(self) -> list[str]:
+        if len(self.parts) == 1:
+            return self.parts[0].terms()
+        return [":".join(names) for names in product(*(part.terms() for part in self.parts))]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    target: Number
+    features: tuple[Feature, ...] = ()
+    intercept: bool = True
+    weights: str | None = None
+    trials: str | None = None
+    offset: str | None = None
+    cluster: str | None = None
+    classes: tuple[str, ...] = ()
+    """The target's labels, if it has any."""
+    dates: tuple[str, ...] = ()
+    """The columns that are read as days since 1970."""
+    weights_are: str = "counts"
+    """Or "sampling". With no weights, each row counts once."""
+    weight_unit: float = 1.0
+    """What the weights are divided by: for sampling weights, their mean in the rows fitted."""
+    exposure: bool = False
+    """Whether the offset is the logarithm of its column."""
+    fills: dict[str, float | str] = field(default_factory=dict, hash=False)
+    """What stands in the gaps of these columns: a mean, or the label of a level."""
+
+    @property
+    def offset_term(self) -> Number | None:
+        if self.offset is None:
+            return None
+        if self.exposure:
+            return Number(f"log({self.offset})", Expression.of("log", Expression(self.offset)))
+        return Number.of(self.offset)
+
+    @property
+    def offset_name(self) -> str | None:
+        return None if self.offset_term is None else self.offset_term.name
+
+    @cached_property
+    def terms(self) -> list[str]:
+        names = [term for feature in self.features for term in feature.terms()]
+        return [INTERCEPT, *names] if self.intercept else names
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """Each feature's places among the terms."""
+        spans, end = [], int(self.intercept)
+        for feature in self.features:
+            spans.append(range(end, end := end + feature.width))
+        return spans
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.features else int(self.intercept)
+
+    @cached_property
+    def factors(self) -> dict[str, Factor]:
+        return {factor.name: factor for feature in self.features for factor in feature.factors}
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The columns that a prediction needs."""
+        names = [name for f in self.features for part in f.parts for name in part.columns()]
+        return list(dict.fromkeys([*names, *filter(None, [self.offset])]))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that a fit needs."""
+        roles = filter(None, [self.weights, self.trials, self.cluster])
+        return list(dict.fromkeys([*self.predictors, *self.target.columns(), *roles]))
+
+    @property
+    def fillable(self) -> list[str]:
+        """The columns that serve only in features."""
+        others = {*self.target.columns(), self.weights, self.trials, self.offset, self.cluster}
+        return [name for name in self.predictors if name not in others]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns in which a gap drops its row."""
+        return [name for name in self.columns if name not in self.fills]

@@ -1,1 +1,0 @@
-"""The fit itself: aliasing, separation, the strength of the prior, and uncertainty."""

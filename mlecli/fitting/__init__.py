@@ -1,0 +1,1 @@
+"""The whole fit, from a design to its frozen result."""

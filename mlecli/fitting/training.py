@@ -1,0 +1,80 @@
+"""What a model remembers of the rows that it was fitted to, so as to judge new ones.
+
+A new row x has no prediction of its own if the data cannot see some direction d of the
+coefficients and x·d is not 0: each of the equal optima would then give it another.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints
+from mlecli.design.used_rows import UsedRows
+from mlecli.model.parts import Training, as_vectors
+from mlecli.optimum.separation.proof import Separation
+from mlecli.reading import Chunk, Kind
+
+ALIAS_MIXTURES = 2
+"""A row is orthogonal to a random mixture of the aliases only if it is so to them all."""
+RIVAL_DIRECTIONS = 64
+"""Two levels that diverge opposite ways are pitted against each other by a quarter of these."""
+NEGLIGIBLE = 1e-10
+"""Beside a largest entry of 1, this is rounding."""
+
+
+def remember(
+    used: UsedRows,
+    na: tuple[str, ...] | None,
+    aliases: list[Floats],
+    separation: Separation | None,
+) -> Training:
+    return Training(
+        na,
+        {name: used.columns[name].spelling for name in used.recipe.columns},
+        _ranges(used),
+        as_vectors(_mixtures(np.array(aliases))) if aliases else (),
+        as_vectors(_rivals(separation)) if separation and len(separation.span) > 1 else (),
+    )
+
+
+def _ranges(used: UsedRows) -> dict[str, tuple[float, float]]:
+    columns = [used.columns[name] for name in used.recipe.predictors]
+    slots = {column.name: column.slot for column in columns if column.kind is not Kind.TEXT}
+    ends = np.array(list(used.map(partial(_ends, list(slots.values())))))
+    lows, highs = np.fmin.reduce(ends[:, 0]).tolist(), np.fmax.reduce(ends[:, 1]).tolist()
+    ranges = zip(slots, lows, highs, strict=True)
+    return {name: (low, high) for name, low, high in ranges if low <= high}
+
+
+def _ends(slots: list[int], chunk: Chunk, index: Ints) -> tuple[Floats, Floats]:
+    return np.fmin.reduce(chunk.numbers, 1)[slots], np.fmax.reduce(chunk.numbers, 1)[slots]
+
+
+def _mixtures(aliases: Floats) -> Floats:
+    """A few rows that stand for all the aliases, of which an interaction can have thousands."""
+    aliases /= np.abs(aliases).max(axis=1, keepdims=True)
+    aliases[np.abs(aliases) < NEGLIGIBLE] = 0
+    shares = np.random.default_rng(0).uniform(0.5, 1, (ALIAS_MIXTURES, len(aliases)))
+    return np.asarray(shares @ aliases)
+
+
+def _rivals(separation: Separation) -> Floats:
+    """Corners of the separating cone, found by moving each coordinate as far as it may go.
+
+    They are a sample. A row on which two disagree is surely undetermined; one that only a sliver
+    of the cone disputes can be missed.
+    """
+    rows, inside = separation.cone.rows, separation.inside
+    points = np.tile(inside / np.abs(inside).max(), (RIVAL_DIRECTIONS, 1))
+    random = np.random.default_rng(0)
+    for point in points:
+        margins, order = rows @ point, random.permutation(len(point))
+        for j, way in zip(order, random.choice([-1.0, 1.0], len(point)), strict=True):
+            slopes = way * rows[:, j]
+            closing = slopes < -NEGLIGIBLE
+            step = (margins[closing] / -slopes[closing]).min(initial=1 - way * point[j])
+            point[j] += way * step
+            margins += slopes * step
+    points = points[np.abs(points).max(axis=1) > np.sqrt(NEGLIGIBLE)]
+    points /= np.abs(points).max(axis=1, keepdims=True)
+    return np.tensordot(np.unique(points.round(12), axis=0), separation.span, 1)

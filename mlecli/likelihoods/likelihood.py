@@ -1,0 +1,313 @@
+"""What every noise model provides. A likelihood sees the target and `eta`, never the features.
+
+It is a frozen value that holds its settings (the fields of a subclass, named as the options are)
+and its estimated parameters, which are of two kinds:
+
+- `scale` only multiplies the loss, as sigma does. It is estimated from the loss at the optimum.
+- `shapes` are inside the loss, as theta is. They are fitted with the weights, with no penalty.
+
+`eta` has the shape (..., outputs, rows). Leading axes are separate fits, such as folds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.errors import BadInput
+from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
+from mlecli.likelihoods.links import Link
+from mlecli.likelihoods.support import Response, Support
+
+INFINITELY_FAR = 1e100
+"""Stands for an infinite `eta`: its exponential is exactly 0, and 0 times it is still 0."""
+UNLIKELY = 0.018
+"""A row with a deviance below this finds every other outcome unlikely."""
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood(ABC):
+    classes: tuple[str, ...] = ()
+    scale: float = 1.0
+    shapes: Floats = field(default_factory=lambda: np.empty(0))
+    """(..., shapes), in coordinates that have no bounds."""
+
+    name: ClassVar[str]
+    loss_name: ClassVar[str]
+    derivation: ClassVar[Derivation]
+    support: ClassVar[Support]
+    link_function: ClassVar[Link]
+    solver: ClassVar[str] = "newton"
+    scale_name: ClassVar[str | None] = None
+    summed: ClassVar[bool] = True
+    """Whether the loss is a sum over rows. If not, it has no mean and takes no prior."""
+    quadratic: ClassVar[bool] = False
+    convex: ClassVar[bool] = True
+    may_separate: ClassVar[bool] = False
+    """Whether a row's loss can fall for ever, so that an estimate may diverge."""
+    may_saturate: ClassVar[bool] = False
+    """Whether one coefficient for each row still leaves an estimate."""
+    alternative: ClassVar[str | None] = None
+    """A likelihood to suggest when the data spread more than this one allows."""
+
+    @classmethod
+    def of(cls, classes: tuple[str, ...], settings: Mapping[str, Any]) -> "Likelihood":
+        for name in settings.keys() - cls.setting_names():
+            raise BadInput(f"--{name} does not suit {cls.name} noise.", "Leave it out.")
+        return cls(classes, **settings)
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        return [member.name for member in fields(cls)][len(fields(Likelihood)) :]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in self.setting_names()}
+        return {name: value for name, value in given.items() if value is not None}
+
+    # The coefficients: a set of weights for each output, and then the shapes.
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    @property
+    def output_labels(self) -> tuple[str | None, ...]:
+        return (None,)
+
+    @property
+    def reference_outputs(self) -> int:
+        """How many of the first outputs are held at 0, since only differences from them count."""
+        return 0
+
+    @property
+    def shape_count(self) -> int:
+        return 0
+
+    def first_shapes(self, mean: Floats, spread: float) -> Floats:
+        """A guess, from the mean of `observed` and the spread of `on_eta_scale`."""
+        return np.empty(0)
+
+    def first_intercepts(self, mean: Floats) -> Floats:
+        return self.link_function.eta(mean)
+
+    def with_shapes(self, shapes: Floats) -> Self:
+        return replace(self, shapes=shapes) if shapes.shape[-1] else self
+
+    def boundaries(self) -> Iterator[Floats]:
+        """The shapes with one of them at a limit, such as infinity, that the fit may run to.
+
+        Each limit lies at a finite coordinate, about which the loss is even. So it is an ordinary
+        stationary point, and the same certificate covers it.
+        """
+        yield from ()
+
+    def off_boundary(self) -> Floats:
+        return self.shapes
+
+    def remarks(self) -> Iterator[str]:
+        """Notes on the fitted shapes."""
+        yield from ()
+
+    # The loss.
+
+    @abstractmethod
+    def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
+        """Each row's loss above `least_loss`, in which large counts would drown it, and its
+        derivatives as (..., outputs + shapes, rows)."""
+
+    def deviance(self, eta: Floats, response: Response) -> Floats:
+        return self.deviance_and_slope(eta, response)[0]
+
+    def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        """Second derivatives as (..., pairs, rows), for pairs among the outputs and shapes."""
+        raise NotImplementedError
+
+    def _by_differences(
+        self, own: Floats, steps: Floats, eta: Floats, response: Response, pairs: tuple[Ints, Ints]
+    ) -> Floats:
+        """`curvature`, from its `own` in a single output, and central differences of the slopes."""
+        first, second = pairs
+        curvature = np.empty((*eta.shape[:-2], len(first), eta.shape[-1]))
+        curvature[..., first == 0, :] = own
+        for place in np.unique(first[first > 0]):
+            step = steps * (np.arange(steps.shape[-1]) == place - 1)
+            above, below = (
+                self.with_shapes(self.shapes + way * step).deviance_and_slope(eta, response)[1]
+                for way in (1, -1)
+            )
+            change = (above - below)[..., second[first == place], :]
+            curvature[..., first == place, :] = change / (2 * step[..., place - 1, None, None])
+        return curvature
+
+    def working_curvature(self, eta: Floats, response: Response) -> Floats:
+        """(outputs, outputs, rows), and never negative: each row's weight in the fit."""
+        first, second = np.indices((self.outputs, self.outputs)).reshape(2, -1)
+        curvature = self.curvature(eta, response, (first, second))
+        return curvature.reshape(self.outputs, self.outputs, -1)
+
+    def least_loss(self, response: Response) -> Floats:
+        return np.zeros_like(response.y)
+
+    def total(self, deviance: Floats, weight: Floats) -> Floats:
+        """Combine the rows' losses. Applied to totals with weights of 1, it combines those."""
+        return np.asarray(np.vecdot(deviance, weight))
+
+    def negligible_loss(self, n: float, lightest: float) -> float:
+        """What stands in for the objective, as a yardstick, when that is near 0."""
+        return 1e-3 * lightest
+
+    # From the loss to the likelihood.
+
+    @property
+    def factor(self) -> float:
+        """c, which turns negative log-likelihood into loss."""
+        return 1.0
+
+    @property
+    def estimates_scale(self) -> bool:
+        return self.scale_name is not None
+
+    def scaled_to(self, deviance: float, n: float) -> Self:
+        """With the noise scale that is likeliest for this loss, unless it is fixed."""
+        return self
+
+    def with_factor(self, factor: float) -> Self:
+        return self
+
+    def best_log_likelihood(self, response: Response) -> Floats:
+        """The part of each row's log-likelihood that no parameter changes."""
+        return np.zeros_like(response.y)
+
+    def log_likelihood(self, deviance: float, n: float) -> float:
+        """The log-likelihood, less the sum of `best_log_likelihood`."""
+        return -deviance
+
+    def error_freedom(self, spare: float) -> float | None:
+        """Student's degrees of freedom for the model's own errors, if they follow his law."""
+        return None
+
+    # The target.
+
+    def observed(self, response: Response) -> Floats:
+        """The target as (any, rows), whose mean gives the fit of an intercept alone."""
+        return response.y[None]
+
+    def on_eta_scale(self, y: Floats) -> Floats:
+        """The target as the value to which noise is added, where it is such a value."""
+        return y
+
+    def size(self, mean: Floats, spread: float) -> float:
+        """What sets the rounding of a typical row's loss."""
+        return float(np.abs(mean).sum())
+
+    def unit(self, spread: float) -> float:
+        """The natural unit of a weight, from the spread of `on_eta_scale`."""
+        return 1.0
+
+    def strata(self, response: Response) -> Ints:
+        """Groups of rows, numbered from 0, of which every training fold needs some."""
+        return np.zeros(len(response.y), dtype=np.intp)
+
+    def degenerate(self, mean: Floats) -> str | None:
+        """Why a target with this mean has no estimate, if it has none."""
+        return None
+
+    def fits_exactly(self, deviance: float, n: float, rounding: float) -> bool:
+        """Whether a fit with this loss leaves no noise, but for `rounding` in eta."""
+        return False
+
+    # Separation. Each row has one margin an output, linear in `eta`. Where `escapes` holds, the
+    # loss falls towards its least as that margin grows; elsewhere its minimum is at a finite one.
+
+    def margins(self, eta: Floats, response: Response) -> Floats:
+        return -eta
+
+    def escapes(self, response: Response) -> Mask:
+        return np.asarray(response.y == 0)[None]
+
+    def unsettled(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        """A curvature, as (pairs, rows), that is 0 just along the margins that are nearly open."""
+        return 1.0 - self.escapes(response) * (self.deviance(eta, response) < UNLIKELY)
+
+    def limit(self, drift: Floats, rounding: Floats) -> Floats:
+        """What is added to `eta` by going infinitely far in a direction that adds `drift`."""
+        return np.where(np.abs(drift) > rounding, np.sign(drift) * INFINITELY_FAR, 0.0)
+
+    # Checks of the fit.
+
+    def variance(self, eta: Floats, response: Response) -> Floats:
+        """Of the target, as `expected` lays it out."""
+        raise NotImplementedError
+
+    def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores | None:
+        """None if data cannot contradict the spread, as a label's follows from its probability.
+
+        `left` is the share of each row's variance that the fit leaves in its residual.
+        """
+        return None
+
+    def residual_reach(self, level: float) -> float | None:
+        """Where noise is added to eta, the distance within which it falls with this chance."""
+        return None
+
+    # Predictions and reports.
+
+    def mean(self, eta: Floats) -> Floats:
+        return self.link_function.mean(eta)
+
+    def expected(self, eta: Floats) -> Floats:
+        """What is predicted, as (any, rows): the mean, or else each label's probability."""
+        return self.mean(eta)
+
+    def law(self, eta: Floats, response: Response) -> Any:
+        """The target's distribution in each row, as `scipy.stats` has them. Labels have none."""
+        raise NotImplementedError
+
+    def likeliest(self, eta: Floats) -> Ints:
+        """Each row's likeliest class, where the target has labels."""
+        return np.asarray(self.expected(eta).argmax(axis=0))
+
+    def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """Ends for `expected`, from (any, outputs, rows) independent changes to eta that together
+        make its error, each times the critical value."""
+        reach = np.sqrt(np.square(moves).sum(axis=0))
+        return self.mean(eta - reach), self.mean(eta + reach)
+
+    def prediction_interval(
+        self, eta: Floats, moves: Floats, level: float, widening: float
+    ) -> tuple[Floats, Floats]:
+        """`widening` is what the doubt about the noise scale multiplies the noise by."""
+        return self.mean_interval(eta, moves)
+
+    def parameters(self, intercept: float, precision: Precision) -> Iterator[Parameter]:
+        """The noise scale and the shapes, as they are reported."""
+        yield from ()
+
+    @abstractmethod
+    def distribution(self, eta: Floats, precision: Precision) -> Iterator[Parameter]:
+        """The other usual parameters of a fit with no features, whose `eta` is (outputs, 1)."""
+
+    def _means(self, name: str, eta: Floats, precision: Precision) -> Iterator[Parameter]:
+        values = self.expected(eta)
+        low = high = np.full(values.shape, np.nan)
+        if precision.moves is not None:
+            low, high = self.mean_interval(eta, precision.moves[:, : self.outputs, None])
+        for place, label in enumerate(self.classes or [None]):
+            yield Parameter(name, values[place, 0], low[place, 0], high[place, 0], label)
+
+    def in_json(self, parameters: list[Parameter]) -> list[Parameter]:
+        return parameters
+
+    def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
+        """The estimator that minimises loss + l1 sum|w| + l2 sum w^2, if there is one."""
+        return None
+
+    def glmnet(
+        self, l1: float, l2: float, n: float, spread: float | None
+    ) -> tuple[str, float, float] | None:
+        """Its family, and its L1 and L2 strengths. `spread` is the target's, as glmnet sees it."""
+        return None

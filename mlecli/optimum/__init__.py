@@ -1,0 +1,1 @@
+"""From a design to its certified optimum, through aliasing and separation."""

@@ -1,0 +1,91 @@
+"""When has Newton's method converged, and when will it not?
+
+The certificate is the relative Newton decrement: the square root of the fall that one more step
+promises, as a share of the objective. It is 0 just where the optimality conditions hold, and it
+does not depend on the units or on the basis of the columns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlecli.solvers.newton.descent import Iterate, negligible_loss
+from mlecli.solvers.newton.steps import Steps
+from mlecli.solvers.problem import Problem
+
+TOLERANCE, STILL = 1e-10, 1e-8
+"""Of the certificate, and of the step beside the coefficients."""
+ROUNDING_TOLERANCE, NEARLY_STILL = 1e-7, 1e-5
+"""The same, once rounding keeps the certificate from falling further."""
+STALLS_TO_SETTLE, STALLS_TO_CERTIFY, STALLS_TO_GIVE_UP = 3, 6, 8
+LOOSE_VARIANCE = 1e4
+"""A coefficient that moves by 1 for 1 / this much loss may be on its way to infinity."""
+SLIGHT_FALL = 1e-5
+"""Of the loss, for the lightest row."""
+SINGULAR = 1e13
+"""A variance inflation factor."""
+CHEAP_HESSIAN = 3
+"""In evaluations."""
+
+
+@dataclass
+class Judge:
+    problem: Problem
+    steps: Steps
+    watch: bool
+    """Whether to stop, uncertified, on signs of separation."""
+    optimality: float = np.inf
+    certified: bool = False
+    best: float = np.inf
+    stalls: int = 0
+    was_settled: bool = False
+    last_objective: float = np.inf
+
+    def is_finished(self, point: Iterate) -> bool:
+        """Weigh one more iterate, and ask for a new Hessian if the next is likely the last."""
+        problem, steps, quadratic = self.problem, self.steps, self.problem.likelihood.quadratic
+        decrement, size = float(point.decrement[0]), float(np.abs(point.step).max())
+        objective, slight = float(point.objective[0]), SLIGHT_FALL * problem.lightest
+        self.optimality = np.sqrt(decrement / (abs(objective) + negligible_loss(problem)))
+        if self.watch and decrement < slight and size**2 > LOOSE_VARIANCE * decrement:
+            return True
+
+        fresh = steps.is_fresh(point.beta)
+        expected = self._record(fresh)
+        exact_step = problem.penalty.sparse or quadratic
+        settled = self._is_settled(0.0 if exact_step else size / (1 + np.abs(point.beta).max()))
+        # Rounding can jog the coefficients for ever, but the Hessian must be from the end.
+        renewed = self.was_settled and self.stalls >= STALLS_TO_CERTIFY
+        self.certified, self.was_settled = settled and (fresh or renewed), settled
+        # Separation shows only near the limit, so a loss that still falls must go on falling.
+        falling = self.watch and self.last_objective - objective > slight
+        self.last_objective = objective
+        if self.certified or (self.stalls >= STALLS_TO_GIVE_UP and not falling and self._singular):
+            return True
+
+        # The certificate and the standard errors need the Hessian at the last point.
+        last = settled or (expected <= TOLERANCE / 3 and steps.price() < CHEAP_HESSIAN)
+        steps.due |= last and not quadratic
+        return False
+
+    def _record(self, fresh: bool) -> float:
+        """Count any stall, and return the optimality that the next step should give."""
+        # With an old Hessian, slow progress is still progress.
+        progress = 0.5 if self.steps.wasted < 2 else 0.9
+        self.stalls = self.stalls + 1 if self.optimality > self.best * progress else 0
+        if fresh:
+            contraction = self.optimality
+        else:
+            contraction = self.optimality / (self.best + 1e-300) if self.best < np.inf else 1.0
+        self.best = min(self.best, self.optimality)
+        return self.optimality * min(contraction, 1.0)
+
+    def _is_settled(self, moving: float) -> bool:
+        if self.stalls >= STALLS_TO_SETTLE:
+            return bool(self.optimality <= ROUNDING_TOLERANCE and moving <= NEARLY_STILL)
+        return bool(self.optimality <= TOLERANCE and moving <= STILL)
+
+    @property
+    def _singular(self) -> bool:
+        inverse = self.steps.inverse
+        return inverse is not None and self.steps.wasted == 0 and inverse.inflation > SINGULAR

@@ -1,0 +1,1 @@
+"""Absolute and pinball error, by an interior-point method."""

@@ -1,0 +1,1 @@
+"""Jobs built on fits: compare, inspect, and the figures behind a plot."""
