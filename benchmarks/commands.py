@@ -14,11 +14,12 @@ from datasets import BENCH
 from jobs import Job
 
 HERE = Path(__file__).resolve().parent
-MLECLI = BENCH / "ours/bin/mlecli"
+MLECLI = Path(os.environ.get("MLECLI") or BENCH / "ours/bin/mlecli")
 OUR_PYTHON = BENCH / "ours/bin/python"
+FIXEST_R = BENCH / "fixest/bin/Rscript"
 MODEL = BENCH / "model.json"
 WEIGHTS = BENCH / "model.csv"
-SLOW_NUMPY = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+SLOW_BLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 class BenchError(Exception):
@@ -94,7 +95,6 @@ def save_model(job: Job, seed: int, timeout: float) -> None:
 
 def run(command: Command, timeout: float) -> Timing:
     words = [str(word) for word in command.words]
-    unset = () if words[0] == "Rscript" else SLOW_NUMPY
     with ExitStack() as stack:
         result = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "result"
         stdin = subprocess.DEVNULL
@@ -106,7 +106,7 @@ def run(command: Command, timeout: float) -> Timing:
             stdin=stdin,
             stdout=subprocess.DEVNULL if command.discard else subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={name: value for name, value in os.environ.items() if name not in unset},
+            env={name: value for name, value in os.environ.items() if name not in SLOW_BLAS},
             text=True,
         )
         seconds, peak, code = map(

@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 
 from commands import OUR_PYTHON
-from suites import SUITES, Runner
+from suites import SUITES, TOPICS, Runner
 
-DEFAULT = ["speed", "startup", "large"]
+DEFAULT = ["speed", *TOPICS, "startup", "large"]
 OUR_VERSIONS = """
 from importlib.metadata import version
 print(", ".join(f"{name} {version(name)}" for name in ["mlecli", "numpy", "scipy", "pandas"]))
@@ -36,7 +37,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: {', '.join(DEFAULT)})")
     add("--only", metavar="PATTERN", type=re.compile, default="", help="rows whose name matches")
-    add("--runs", metavar="N", type=int, help="default: speed 3, startup 10, large and wide 1")
+    add("--runs", metavar="N", type=int, help="default: 3; startup 10; large and wide 1")
     add("--seed", metavar="S", type=int, default=0, help="of the generated data")
     add("--timeout", metavar="SECONDS", type=float, help="for each command (wide 20, others 600)")
     add("--ours-only", action="store_true", help="no peers, and so no check of the answers")
@@ -91,7 +92,7 @@ def main() -> int:
     print(f"- R {r_versions}" if r_versions else "- R or a package is missing: R peers are skipped")
     print(f"- Seed {options.seed}" + ("; one core kept busy" if options.busy else ""))
 
-    failures = []
+    failures, ratios = [], []
     with busy_core(options.busy):
         for name in options.suites or DEFAULT:
             suite, runs, timeout = SUITES[name]
@@ -107,6 +108,9 @@ def main() -> int:
             print(f"Wall time of the whole process, best of {runner.runs}; highest peak memory.\n")
             suite(runner)
             failures += runner.failures
+            ratios += runner.ratios
+    if ratios:
+        print(f"\nAll {len(ratios)} large jobs: **{geometric_mean(ratios):.2f}x**.")
     for failure in failures:
         print(f"\nFAILED {failure}", file=sys.stderr)
     return 1 if failures else 0

@@ -1,10 +1,12 @@
-"""The four tables, each printed a row at a time."""
+"""The tables, each printed a row at a time."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
 from statistics import geometric_mean
 
 import agreement
@@ -30,6 +32,7 @@ class Runner:
     with_peers: bool
     with_r: bool
     failures: list[str] = field(default_factory=list)
+    ratios: list[float] = field(default_factory=list)  # of the large jobs
 
     def race(self, entrants: dict[str, Command]) -> dict[str, Timing]:
         return commands.race(entrants, self.runs, self.timeout)
@@ -105,6 +108,7 @@ def speed(runner: Runner) -> None:
             row(job.name, job.data.shape, ours.time, ours.memory, *cells, verdict, "; ".join(also))
             if best and job in jobs.HEADLINE and not ours.timed_out:
                 ratios.append(peers[best].seconds / ours.seconds)
+    runner.ratios += ratios
     if ratios:
         rows = "the" if len(ratios) == len(jobs.HEADLINE) else f"{len(ratios)} of the"
         mean = geometric_mean(ratios)
@@ -179,10 +183,35 @@ def wide(runner: Runner) -> None:
     print(RATIO_NOTE)
 
 
+def contests(module: str, runner: Runner) -> None:
+    header("Job, Shape, mlecli, Memory, Fastest peer, Time, Memory, Ratio, Answers, Also")
+    for contest in import_module(module).CONTESTS:
+        if not runner.only.search(contest.name):
+            continue
+        with runner.attempt(contest.name):
+            path = contest.data(runner.seed)
+            entrants = {OURS: contest.ours} | (contest.peers if runner.with_peers else {})
+            peers = runner.race({name: command(path) for name, command in entrants.items()})
+            ours, cells = peers.pop(OURS), []
+            if peers:
+                best = min(peers, key=lambda name: peers[name].seconds)
+                outputs = {name: t.output for name, t in peers.items() if not t.timed_out}
+                cells = [best, peers[best].time, peers[best].memory, ratio(peers[best], ours)]
+                cells.append(contest.verdict(path, ours.output, outputs))
+                cells.append("; ".join(f"{n} {t.time}" for n, t in peers.items() if n != best))
+                runner.ratios.append(peers[best].seconds / ours.seconds)
+            row(contest.name, contest.shape, ours.time, ours.memory, *cells)
+    if runner.ratios:
+        print(f"\nGeometric mean: **{geometric_mean(runner.ratios):.2f}x**.")
+
+
+# A module `topic_jobs.py` with a list of `CONTESTS` is the suite `topic`.
+TOPICS = sorted(path.stem.removesuffix("_jobs") for path in commands.HERE.glob("*_jobs.py"))
+
 # Name: the function, its runs, and the seconds allowed to each command.
 SUITES = {
     "speed": (speed, 3, 600),
     "startup": (startup, 10, 600),
     "large": (large, 1, 600),
     "wide": (wide, 1, 20),
-}
+} | {topic: (partial(contests, f"{topic}_jobs"), 3, 600) for topic in TOPICS}
