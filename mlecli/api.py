@@ -3,14 +3,11 @@
 The solvers, and SciPy with them, are imported only by the calls that fit.
 """
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from mlecli.design import building, roles
 from mlecli.errors import BadInput
@@ -21,25 +18,15 @@ from mlecli.model.predicting import Prediction
 from mlecli.options import Names, Options
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import records
+from mlecli.usable import Usable, as_frame, as_result
 from mlecli.workflows import inspecting
 from mlecli.workflows.ranking import Compared
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from mlecli.report.terminal.layout import Page
     from mlecli.workflows.diagnostics import Diagnostics
-
-T = TypeVar("T")
-
-
-def _frame(rows: records.Records) -> "DataFrame":
-    from pandas import DataFrame
-
-    return DataFrame(rows)
-
-
-def _as(kind: type[T], result: Any, **more: Any) -> T:
-    return kind(**{member.name: getattr(result, member.name) for member in fields(result)}, **more)
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +35,19 @@ class Score(scoring.Scored):
 
     @property
     def summary(self) -> "DataFrame":
-        return _frame(records.score_rows(self))
+        return as_frame(records.score_rows(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `mlecli score --format json` prints."""
         return records.score_document(self)
+
+    def page(self) -> "Page":
+        from mlecli.report.terminal.other_screens import score_report
+
+        return score_report(self)
+
+    def csv_rows(self) -> records.Records:
+        return records.score_rows(self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,7 +56,7 @@ class Comparison(Compared):
 
     @property
     def models(self) -> "DataFrame":
-        return _frame(records.candidate_rows(self))
+        return as_frame(records.candidate_rows(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `mlecli compare --format json` prints, apart from the command."""
@@ -74,7 +69,7 @@ class Inspection(inspecting.Inspected):
 
     @property
     def table(self) -> "DataFrame":
-        return _frame(records.column_rows(self))
+        return as_frame(records.column_rows(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `mlecli inspect --format json` prints."""
@@ -82,7 +77,7 @@ class Inspection(inspecting.Inspected):
 
 
 @dataclass(frozen=True)
-class Model(Fitted):
+class Model(Fitted, Usable):
     """A certified fit. `print` it for the report."""
 
     diagnostics: "Diagnostics | None" = field(default=None, compare=False)
@@ -90,83 +85,49 @@ class Model(Fitted):
     @property
     def coefficients(self) -> "DataFrame":
         """One row for each term."""
-        frame = _frame(records.term_rows(self))
+        frame = as_frame(records.term_rows(self))
         figures = frame.columns.difference(["term", "class", "status"])
         return frame.astype(dict.fromkeys(figures, "float64"))
 
     @property
     def summary(self) -> "DataFrame":
         """One row for the whole model."""
-        return _frame([records.model_row(self)])
+        return as_frame([records.model_row(self)])
 
     @property
     def tests(self) -> "DataFrame":
         """One row for the test of all features together, and one for each under `test_terms`."""
-        return _frame(records.test_rows(self))
+        return as_frame(records.test_rows(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `mlecli fit --format json` prints."""
         return records.fit_document(self)
 
-    def __repr__(self) -> str:
-        from mlecli.report.terminal import layout, screen
+    __repr__ = Usable.__repr__
 
-        return layout.as_text(screen.fit_report(self))
+    def page(self, whole: bool = False) -> "Page":
+        from mlecli.report.terminal.screen import fit_report
 
-    def explain(self) -> str:
-        """The derivation of the loss and the penalty, in this fit's own numbers."""
-        from mlecli.report.terminal import explain, layout
+        return fit_report(self, whole)
 
-        return layout.as_text(explain.derivation(self))
+    def csv_rows(self) -> records.Records:
+        return records.term_rows(self)
 
-    def predict(
-        self,
-        data: Source,
-        *,
-        interval: bool = False,
-        level: float = 0.95,
-        **reading: Any,
-    ) -> "DataFrame":
-        """One row for each row of `data`. Any that cannot be predicted is empty, and warns."""
-        from pandas import DataFrame
+    def derivation(self) -> "Page":
+        from mlecli.report.terminal.explain import derivation
 
-        with one_blas_thread():
-            prediction = Prediction(self, data, ReadOptions(**reading), level if interval else None)
-            parts = list(prediction)
-        notes = prediction.finish()
-        columns: list[Any] = list(np.hstack([part.numbers for part in parts]))
-        if self.recipe.classes:
-            labels = np.array([*self.recipe.classes, None], dtype=object)
-            columns.insert(0, labels[np.hstack([part.labels for part in parts])])
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        index = data.index if isinstance(data, DataFrame) else None
-        return DataFrame(dict(zip(prediction.names, columns, strict=True)), index=index)
+        return derivation(self)
 
-    def write_predictions(
-        self,
-        data: Source,
-        file: TextIO,
-        *,
-        interval: bool = False,
-        level: float = 0.95,
-        **reading: Any,
-    ) -> list[str]:
-        """Write what `mlecli predict` prints, a piece at a time, and return its notes."""
-        from mlecli.report.machine_readable import prediction_csv
-
-        with one_blas_thread():
-            prediction = Prediction(self, data, ReadOptions(**reading), level if interval else None)
-            file.writelines(prediction_csv(prediction))
-        return prediction.finish()
+    def _prediction(self, data: Source, reading: ReadOptions, level: float | None) -> Prediction:
+        return Prediction(self, data, reading, level)
 
     def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> Score:
         with one_blas_thread():
-            return _as(Score, scoring.score(self, data, ReadOptions(**reading), missing))
+            return as_result(Score, scoring.score(self, data, ReadOptions(**reading), missing))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON: whole or not at all, and over nothing but another model."""
-        storage.save(self, Path(path))
+        storage.save(self, Fitted, "fit", Path(path))
 
     def plot(self, path: str | PathLike[str]) -> None:
         """Draw one page, as PNG, SVG or PDF. The fit must have had `diagnostics=True`."""
@@ -195,12 +156,12 @@ def fit(data: Source, **keywords: Any) -> Model:
 
             diagnostics = diagnose(fitter)
         frozen = fitter.frozen(survey.used)
-    return _as(Model, frozen, diagnostics=diagnostics)
+    return as_result(Model, frozen, diagnostics=diagnostics)
 
 
 def load(path: str | PathLike[str]) -> Model:
     """Open a saved model."""
-    return _as(Model, storage.load(Path(path)))
+    return as_result(Model, storage.build_fit(storage.content_of(Path(path)), Path(path)))
 
 
 def compare(
@@ -216,9 +177,9 @@ def compare(
     # Each candidate replaces this prior with its own.
     given: Mapping[str, Any] = {**keywords, "prior": "gaussian"}
     with one_blas_thread():
-        return _as(Comparison, comparing.compare(data, noise, prior, Options.of(given)))
+        return as_result(Comparison, comparing.compare(data, noise, prior, Options.of(given)))
 
 
 def inspect(data: Source, **keywords: Any) -> Inspection:
     """Say how `fit` would read and use each column."""
-    return _as(Inspection, inspecting.inspect(data, Options.of(keywords)))
+    return as_result(Inspection, inspecting.inspect(data, Options.of(keywords)))

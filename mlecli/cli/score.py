@@ -24,16 +24,7 @@ def command(
     **given: Any,
 ) -> None:
     """Measure a saved model on new rows, beside the intercept alone."""
-    from mlecli.report import records
-    from mlecli.report.terminal import other_screens
-
     source = flags.source(context, paths)
     with output.showing_progress():
         score = mlecli.load(model).score(source, **given)
-    output.emit(
-        form,
-        lambda: other_screens.score_report(score),
-        score.to_dict,
-        lambda: records.score_rows(score),
-        score.notes,
-    )
+    output.emit(form, score.page, score.to_dict, score.csv_rows, score.notes)

@@ -21,17 +21,12 @@ def command(
 
 
 def render(model: "mlecli.Model", form: str, explain: bool, whole: bool) -> None:
-    from mlecli.report import records
-
     def page() -> "Page":
-        from mlecli.report.terminal.explain import derivation
-        from mlecli.report.terminal.screen import fit_report
-
-        return [*fit_report(model, whole), *(["", *derivation(model)] if explain else [])]
+        return [*model.page(whole), *(["", *model.derivation()] if explain else [])]
 
     def document() -> dict[str, Any]:
         return model.to_dict() | ({"explanation": model.explain()} if explain else {})
 
-    output.emit(form, page, document, lambda: records.term_rows(model), model.notes)
+    output.emit(form, page, document, model.csv_rows, model.notes)
     if explain and form == "csv":
         print(model.explain(), file=sys.stderr)

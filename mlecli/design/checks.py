@@ -1,10 +1,12 @@
 """Values that a model cannot use. Totals raise the suspicion; only then are the rows searched."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Mask
+from mlecli.arrays import Floats, Mask
 from mlecli.design.encoder import Encoder
 from mlecli.design.expressions import Expression
 from mlecli.design.moments import Moments, Totals
@@ -66,7 +68,13 @@ def check_values(
             f"The target {recipe.target.name!r} {why}, so its estimate is infinite.",
             "Add rows that have one, or choose another --target.",
         )
-    size = moments.size
+    names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
+    check_sizes(replace(used, recipe=recipe), names, moments.size)
+
+
+def check_sizes(used: UsedRows, names: Sequence[str | None], size: Floats) -> None:
+    """Refuse the first of `names` whose root mean square is out of range."""
+    recipe = used.recipe
     for column in np.flatnonzero(
         ~(size < LARGEST_VALUE) | ((size > 0) & (size < 1 / LARGEST_VALUE))
     ):
@@ -74,20 +82,20 @@ def check_values(
         for number in [recipe.target, *(n for f in recipe.features for n in f.numbers)]:
             refuse_undefined(used, number)
             _refuse_huge(used, number)
-        names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
         raise BadInput(
-            f"The values of {names[column]!r} are too large or too small to compute with.",
+            f"The values of {names[int(column)]!r} are too large or too small to compute with.",
             f"Change their units, to lie between {1 / LARGEST_VALUE} and {LARGEST_VALUE}.",
         )
 
 
 def _refuse_huge(used: UsedRows, number: Number) -> None:
-    used.refuse(
-        number.columns()[0],
-        partial(_huge, used.values, number.expression),
-        f"{number.name} must stay below {LARGEST_VALUE} to be computed with",
-        "Mend the value, name it in --na, or change the column's units.",
-    )
+    if number.columns():
+        used.refuse(
+            number.columns()[0],
+            partial(_huge, used.values, number.expression),
+            f"{number.name} must stay below {LARGEST_VALUE} to be computed with",
+            "Mend the value, name it in --na, or change the column's units.",
+        )
 
 
 def refuse_undefined(used: UsedRows, number: Number) -> None:

@@ -38,6 +38,8 @@ def account_for_rows(used: UsedRows, options: ColumnOptions) -> tuple[str, ...]:
     holed.sort(key=lambda column: -column.missing)
     gaps = listing(f"{column.name} is missing in {column.missing:,}" for column in holed)
     if not wanted:
+        if not recipe.target.columns():
+            raise BadInput(f"No row has a weight above 0 in {recipe.weights!r}.")
         weightless = f"Every row that has a target has a weight of 0 in {recipe.weights!r}"
         raise BadInput(f"{weightless if complete else f'No row has a target: {gaps}'}.")
     if not kept or (2 * kept < wanted and options.missing != "drop"):
@@ -62,7 +64,7 @@ def _tally(gaps: Gaps, no_target: Gaps, each: list[Gaps], chunk: Chunk) -> list[
 def _too_few(
     used: UsedRows, options: ColumnOptions, kept: int, wanted: int, cost: Counter[str]
 ) -> BadInput:
-    fillable = set(used.recipe.fillable)
+    fillable, has_target = set(used.recipe.fillable), bool(used.recipe.target.columns())
     # Rows are lost at most once for each gap, so with this many gaps left, half of them stay.
     gaps_left, costly = cost.total(), []
     for name, lost in cost.most_common():
@@ -72,17 +74,15 @@ def _too_few(
     remedies = []
     if 2 * gaps_left <= wanted:
         remedies.append(f"{leave_out(costly, options.formula)}.")
-        remedies.append("Or give --missing fill to keep the rows and mark their gaps.")
+        if has_target:
+            remedies.append("Or give --missing fill to keep the rows and mark their gaps.")
     else:
         remedies.append("Fill in the gaps, or do without those columns.")
     if kept:
         remedies.append(f"To fit only the {counted(kept, 'complete row')}, give --missing drop.")
     gaps = listing(f"{name} is missing in {lost:,}" for name, lost in cost.most_common())
-    return BadInput(
-        f"Gaps would drop {wanted - kept:,} of the {counted(wanted, 'row')} that have a target: "
-        f"{gaps}.",
-        " ".join(remedies),
-    )
+    rows = counted(wanted, "row") + (" that have a target" if has_target else "")
+    return BadInput(f"Gaps would drop {wanted - kept:,} of the {rows}: {gaps}.", " ".join(remedies))
 
 
 def learn_fills(used: UsedRows) -> tuple[Recipe, dict[str, int]]:

@@ -27,6 +27,10 @@ class Number:
         return [self.name]
 
 
+NO_TARGET = Number("", Expression.of("constant", 0))
+"""For a model of the features themselves. It needs no column."""
+
+
 @dataclass(frozen=True)
 class Factor:
     """A text column, as one indicator for each level."""

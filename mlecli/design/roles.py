@@ -6,7 +6,7 @@ from functools import partial
 
 from mlecli.design.formula import Formula
 from mlecli.design.identifiers import numbered_identifiers
-from mlecli.design.recipe import Feature, Number, Recipe, part_of
+from mlecli.design.recipe import NO_TARGET, Feature, Number, Recipe, part_of
 from mlecli.design.refusals import find_all
 from mlecli.design.used_rows import UsedRows
 from mlecli.design.weights import Weights
@@ -160,6 +160,26 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
     if options.missing == "fill":
         recipe = replace(recipe, fills=dict.fromkeys(recipe.fillable, 0.0))
     return Roles(recipe, {name: why for name, why in unfit.items() if name in passed_over})
+
+
+def assign_numbers(table: Table, options: ColumnOptions) -> Roles:
+    """For a model with no target, whose features are all numbers."""
+    columns = {column.name: column for column in table.columns}
+    request = _Request.of(options, list(columns))
+    chosen, unfit, weights = request.features, {}, request.given.get("weights")
+    if chosen is None:
+        unfit = {name: "it holds text" for name in request.spare if columns[name].kind is Kind.TEXT}
+        unfit |= _unfit(table, [columns[name] for name in request.spare], grouped=False)
+        chosen = [name for name in request.spare if name not in unfit]
+    for name in chosen:
+        if name == weights:
+            raise BadInput(f"{name!r} cannot be both in --features and --weights.")
+        if columns[name].kind is Kind.TEXT:
+            held = listing(map(repr, columns[name].levels), 3)
+            raise BadInput(f"--features needs numbers, but {name!r} holds {held}.", "Take it out.")
+    features = tuple(Feature(name, (Number.of(name),)) for name in chosen)
+    dates = tuple(name for name in chosen if columns[name].kind is Kind.DATE)
+    return Roles(Recipe(NO_TARGET, features, False, weights, dates=dates), unfit)
 
 
 def _default_target(candidates: Sequence[str], unfit: Mapping[str, str]) -> str:

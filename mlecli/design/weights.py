@@ -52,9 +52,8 @@ class Weights:
 
     @classmethod
     def of(cls, used: UsedRows) -> "Weights":
-        return sum(
-            used.map(partial(_summarise, used.values, used.recipe.target.columns()[0])), cls()
-        )
+        target = next(iter(used.recipe.target.columns()), None)
+        return sum(used.map(partial(_summarise, used.values, target)), cls())
 
     @property
     def apparent_kind(self) -> str | None:
@@ -86,13 +85,14 @@ def settle_weights(used: UsedRows, told: str | None) -> Recipe:
     return replace(recipe, weights_are=kind, weight_unit=unit)
 
 
-def _summarise(values: Values, target: str, chunk: Chunk, index: Ints) -> Weights:
+def _summarise(values: Values, target: str | None, chunk: Chunk, index: Ints) -> Weights:
     weights, by_class = values.weights(chunk), None
-    labels, first, place = np.unique(
-        values.cells(chunk, target), return_index=True, return_inverse=True
-    )
-    if len(labels) <= MOST_CLASSES and (weights == weights[first][place]).all():
-        by_class = frozenset(zip(labels.tolist(), weights[first].tolist(), strict=True))
+    if target is not None:
+        labels, first, place = np.unique(
+            values.cells(chunk, target), return_index=True, return_inverse=True
+        )
+        if len(labels) <= MOST_CLASSES and (weights == weights[first][place]).all():
+            by_class = frozenset(zip(labels.tolist(), weights[first].tolist(), strict=True))
     return Weights(
         len(weights),
         float(weights.sum()),

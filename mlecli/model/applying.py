@@ -11,6 +11,7 @@ from mlecli.design.building import ROUNDING
 from mlecli.design.encoder import UNSEEN, Encoder
 from mlecli.errors import counted, listing
 from mlecli.model.fitted import Fitted
+from mlecli.model.matching import Trained
 from mlecli.reading import Chunk, Column, Kind
 from mlecli.rows.matrix import Matrix, drift
 
@@ -58,6 +59,35 @@ class Remarks:
         return notes
 
 
+class Sieve:
+    """The rows of a chunk that a model can use. Those with a gap are ruled out from the start."""
+
+    def __init__(self, model: Trained, columns: Mapping[str, Column], chunk: Chunk) -> None:
+        self.model, self.columns, self.chunk = model, columns, chunk
+        self.usable, self.remarks = np.ones(len(chunk), dtype=bool), Remarks()
+        for name, column in columns.items():
+            if name in model.recipe.fills:
+                if column.fault:  # A cell that could not be read must not be filled in.
+                    raise column.fault
+            elif column.missing or column.fault:
+                how = "missing or unreadable" if column.fault else "missing"
+                self.rule_out(_gaps(chunk, column), f"{name} is {how}")
+
+    def rule_out(self, rows: Mask, reason: str) -> None:
+        if count := int((rows & self.usable).sum()):
+            self.remarks.reasons[reason] += count
+            self.usable[rows] = False
+
+    def count_far_outside(self) -> None:
+        ranges = self.model.training.ranges if self.model.training else {}
+        names = [name for name in self.model.recipe.predictors if name in ranges]
+        low, high = np.reshape([ranges[name] for name in names], (-1, 2)).T[..., None]
+        values = self.chunk.numbers[[self.columns[name].slot for name in names]]
+        far = (values < low - (high - low)) | (values > high + (high - low))
+        counts = (far & self.usable).sum(axis=1).tolist()
+        self.remarks.outside = +Counter(dict(zip(names, counts, strict=True)))
+
+
 @dataclass(frozen=True)
 class Applied:
     x: Matrix
@@ -83,21 +113,9 @@ class Applier:
         """The text columns that have a level with no prior on it: an unseen level has no value."""
 
     def __call__(self, chunk: Chunk) -> Applied:
-        model, encoder, remarks = self.model, self.encoder, Remarks()
-        usable, sure = np.ones(len(chunk), dtype=bool), np.ones(len(chunk), dtype=bool)
-
-        def rule_out(rows: Mask, reason: str) -> None:
-            if count := int((rows & usable).sum()):
-                remarks.reasons[reason] += count
-                usable[rows] = False
-
-        for name, column in self.columns.items():
-            if name in model.recipe.fills:
-                if column.fault:  # A cell that could not be read must not be filled in.
-                    raise column.fault
-            elif column.missing or column.fault:
-                how = "missing or unreadable" if column.fault else "missing"
-                rule_out(_gaps(chunk, column), f"{name} is {how}")
+        model, encoder, sieve = self.model, self.encoder, Sieve(self.model, self.columns, chunk)
+        usable, rule_out, remarks = sieve.usable, sieve.rule_out, sieve.remarks
+        sure = np.ones(len(chunk), dtype=bool)
         unseen = {
             name: encoder.level_positions(chunk, name) == UNSEEN for name in model.recipe.factors
         }
@@ -120,7 +138,7 @@ class Applier:
         for name, rows in unseen.items():
             labels = self._labels(chunk, name, rows & usable)
             remarks.unseen.update({(name, label): count for label, count in labels.items()})
-        remarks.outside = self._far_outside(chunk, usable)
+        sieve.count_far_outside()
         return Applied(x, eta, usable, sure & usable, remarks)
 
     def _labels(self, chunk: Chunk, name: str, rows: Mask) -> Counter[str]:
@@ -153,14 +171,6 @@ class Applier:
             other = self._limit(x, rival)
             disputed[rows] |= ((other != 0) & (other != limit)).any(axis=0)
         return disputed
-
-    def _far_outside(self, chunk: Chunk, usable: Mask) -> Counter[str]:
-        ranges = self.model.training.ranges if self.model.training else {}
-        names = [name for name in self.model.recipe.predictors if name in ranges]
-        low, high = np.reshape([ranges[name] for name in names], (-1, 2)).T[..., None]
-        values = chunk.numbers[[self.columns[name].slot for name in names]]
-        far = (values < low - (high - low)) | (values > high + (high - low))
-        return +Counter(dict(zip(names, (far & usable).sum(axis=1).tolist(), strict=True)))
 
 
 def _gaps(chunk: Chunk, column: Column) -> Mask:

@@ -3,13 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
+from mlecli.design.recipe import Recipe
 from mlecli.errors import BadInput
 from mlecli.model.fitted import Fitted
-from mlecli.model.parts import Vector, as_vectors
+from mlecli.model.parts import Training, Vector, as_vectors
 from mlecli.reading import Column, Kind, OtherUnit, ReadOptions, Spelling, find
+
+
+class Trained(Protocol):
+    """What any kind of model keeps of the input that it was fitted to."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+    @property
+    def training(self) -> Training | None: ...
 
 
 def without_idle_features(model: Fitted) -> Fitted:
@@ -50,7 +61,7 @@ def without_idle_features(model: Fitted) -> Fitted:
     )
 
 
-def reading_for(model: Fitted, given: ReadOptions) -> ReadOptions:
+def reading_for(model: Trained, given: ReadOptions) -> ReadOptions:
     """The model's missing codes hold beside any that are given now."""
     if model.training is None or model.training.na is None:
         return given
@@ -58,7 +69,7 @@ def reading_for(model: Fitted, given: ReadOptions) -> ReadOptions:
 
 
 def kinds_for(
-    model: Fitted, wanted: Sequence[str], names: Sequence[str]
+    model: Trained, wanted: Sequence[str], names: Sequence[str]
 ) -> dict[str, Kind | Spelling]:
     """How to read each of the input's `names`: as the model's column was, or not at all."""
     kinds: dict[str, Kind | Spelling] = dict.fromkeys(wanted, Kind.NUMBER)
@@ -73,7 +84,7 @@ def kinds_for(
 
 
 def columns_for(
-    model: Fitted, wanted: Sequence[str], columns: Sequence[Column]
+    model: Trained, wanted: Sequence[str], columns: Sequence[Column]
 ) -> dict[str, Column]:
     """The input's columns, with the model's names for them and for their labels."""
     by_name, known, matched = {column.name: column for column in columns}, _labels(model), {}
@@ -90,10 +101,10 @@ def has_column(name: str, names: Sequence[str]) -> bool:
     return name.casefold() in map(str.casefold, names)
 
 
-def _labels(model: Fitted) -> Mapping[str, Sequence[str]]:
+def _labels(model: Trained) -> Mapping[str, Sequence[str]]:
     recipe = model.recipe
     levels = {name: factor.levels for name, factor in recipe.factors.items()}
-    return levels | ({model.target: recipe.classes} if recipe.classes else {})
+    return levels | ({recipe.target.name: recipe.classes} if recipe.classes else {})
 
 
 def _match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:

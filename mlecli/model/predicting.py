@@ -1,8 +1,10 @@
 """Predictions for new rows, one chunk at a time."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,13 @@ from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, counted
 from mlecli.model.applying import Applied, Applier, Remarks
 from mlecli.model.fitted import Fitted
-from mlecli.model.matching import columns_for, kinds_for, reading_for, without_idle_features
+from mlecli.model.matching import (
+    Trained,
+    columns_for,
+    kinds_for,
+    reading_for,
+    without_idle_features,
+)
 from mlecli.model.parts import LARGEST_SAVED_COVARIANCE
 from mlecli.options import check_level
 from mlecli.reading import Chunk, Column, ReadOptions, Scan, Source
@@ -27,8 +35,50 @@ class Predicted:
     """(columns, rows): every other column. NaN where there is no value."""
 
 
-class Prediction:
-    """One pass over the input. `finish` must follow it."""
+class Predicting(ABC):
+    """One pass of any kind of model over the input. `finish` must follow it."""
+
+    def __init__(self, model: Trained, source: Source, reading: ReadOptions) -> None:
+        self._trained, self._remarks = model, Remarks()
+        kinds = partial(kinds_for, model, model.recipe.predictors)
+        self.scan = Scan(source, reading_for(model, reading), kinds, every_row=True)
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of the new columns. The first holds the `labels`, if there are any."""
+
+    @property
+    def labels(self) -> Sequence[str]:
+        return self._trained.recipe.classes
+
+    def label_column(self, labels: Ints) -> Any:
+        """For a DataFrame."""
+        return np.array([*self.labels, None], dtype=object)[labels]
+
+    @abstractmethod
+    def predict(self, chunk: Chunk) -> Predicted: ...
+
+    def __iter__(self) -> Iterator[Predicted]:
+        return map(self.predict, self.scan)
+
+    def finish(self) -> list[str]:
+        """The notes on the whole input, or its refusal if no row could be predicted."""
+        faults = [column.fault for column in self._columns().values() if column.fault]
+        if self._remarks.reasons.total() == self.scan.rows:
+            raise BadInput(
+                f"No row can be predicted: {self._remarks.why_unusable()}.",
+                str(faults[0]) if faults else "Check that the input is like the fitted rows.",
+            )
+        notes = [*self.scan.notes, *self._remarks.notes(self.scan.rows, "predicted")]
+        return notes + [" ".join(str(fault).splitlines()) for fault in faults]
+
+    def _columns(self) -> dict[str, Column]:
+        return columns_for(self._trained, self._trained.recipe.predictors, self.scan.columns)
+
+
+class Prediction(Predicting):
+    """Of a fit's target."""
 
     def __init__(
         self, model: Fitted, source: Source, reading: ReadOptions, level: float | None
@@ -37,11 +87,8 @@ class Prediction:
         if level is not None:
             check_level(level)
             _check_intervals(model)
-        self.model, self.level = without_idle_features(model), level
-        kinds = partial(kinds_for, self.model, self.model.recipe.predictors)
-        self.scan = Scan(source, reading_for(model, reading), kinds, every_row=True)
-        self._remarks = Remarks()
-        self._unsure = 0
+        self.model, self.level, self._unsure = without_idle_features(model), level, 0
+        super().__init__(self.model, source, reading)
 
     @property
     def names(self) -> list[str]:
@@ -53,25 +100,11 @@ class Prediction:
         return names
 
     def finish(self) -> list[str]:
-        """The notes on the whole input, or its refusal if no row could be predicted."""
-        faults = [column.fault for column in self._columns().values() if column.fault]
-        if self._remarks.reasons.total() == self.scan.rows:
-            raise BadInput(
-                f"No row can be predicted: {self._remarks.why_unusable()}.",
-                str(faults[0]) if faults else "Check that the input is like the fitted rows.",
-            )
-        notes = [*self.scan.notes, *self._remarks.notes(self.scan.rows, "predicted")]
-        notes += [" ".join(str(fault).splitlines()) for fault in faults]
+        notes = super().finish()
         if self._unsure:
             rows = counted(self._unsure, "row")
             notes.append(f"No interval for {rows} with an unseen level or an infinite coefficient")
         return notes
-
-    def _columns(self) -> dict[str, Column]:
-        return columns_for(self.model, self.model.recipe.predictors, self.scan.columns)
-
-    def __iter__(self) -> Iterator[Predicted]:
-        return map(self.predict, self.scan)
 
     def predict(self, chunk: Chunk) -> Predicted:
         model, likelihood = self.model, self.model.likelihood

@@ -15,6 +15,7 @@ from mlecli.errors import BadInput, listing
 from mlecli.model.applying import Applier, Remarks
 from mlecli.model.fitted import Fitted
 from mlecli.model.matching import (
+    Trained,
     columns_for,
     has_column,
     kinds_for,
@@ -67,20 +68,13 @@ class _Sums:
 
 def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | None) -> Scored:
     """With `missing` as "drop", a score is given however few of the rows it rests on."""
-    if missing is not None:
-        choice("--missing", missing, ["drop"])
     likelihood, lean = model.likelihood, without_idle_features(model)
-    table = read(
-        source,
-        reading_for(model, reading),
-        lambda names: kinds_for(lean, _needed(lean.recipe, names).columns, names),
-    )
-    recipe = _needed(lean.recipe, [column.name for column in table.columns])
+    table, recipe = read_to_score(lean, source, reading, missing)
     parts, remarks = _sum_up(replace(lean, recipe=recipe), table), Remarks()
     for part in parts:
         remarks.add(part.remarks)
     count = sum(part.rows for part in parts)
-    _check_enough(count, remarks, missing)
+    check_enough(count, remarks, missing)
     if recipe.weights is not None and recipe.weights_are == "sampling":
         # They are scaled to a mean of 1 in the rows scored, which are known only now.
         unit = recipe.weight_unit * sum(part.totals[0] for part in parts) / count
@@ -101,6 +95,25 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
     )
 
 
+def read_to_score(
+    model: Trained, source: Source, reading: ReadOptions, missing: str | None
+) -> tuple[Table, Recipe]:
+    """The table, with the sound columns that a score needs under the model's names for them."""
+    if missing is not None:
+        choice("--missing", missing, ["drop"])
+    table = read(
+        source,
+        reading_for(model, reading),
+        lambda names: kinds_for(model, _needed(model.recipe, names).columns, names),
+    )
+    recipe = _needed(model.recipe, [column.name for column in table.columns])
+    columns = list(columns_for(model, recipe.columns, table.columns).values())
+    for column in columns:
+        if column.fault is not None:
+            raise column.fault
+    return replace(table, columns=columns), recipe
+
+
 def _needed(recipe: Recipe, names: Sequence[str]) -> Recipe:
     """Scoring needs no clusters, and uses sampling weights only if the input has them."""
     if (
@@ -112,7 +125,7 @@ def _needed(recipe: Recipe, names: Sequence[str]) -> Recipe:
     return replace(recipe, cluster=None)
 
 
-def _check_enough(scored: int, remarks: Remarks, missing: str | None) -> None:
+def check_enough(scored: int, remarks: Remarks, missing: str | None) -> None:
     unusable, why = remarks.reasons.total(), remarks.why_unusable()
     if not scored:
         raise BadInput(f"No row can be scored: {why or 'every weight is 0'}.")
@@ -126,12 +139,8 @@ def _check_enough(scored: int, remarks: Remarks, missing: str | None) -> None:
 def _sum_up(model: Fitted, table: Table) -> list[_Sums]:
     """The sums of each chunk, once the table is known to be sound."""
     recipe = model.recipe
-    columns = columns_for(model, recipe.columns, table.columns)
-    for column in columns.values():
-        if column.fault is not None:
-            raise column.fault
-    applier = Applier(model, columns)
-    used = UsedRows(replace(table, columns=list(columns.values())), recipe)
+    used = UsedRows(table, recipe)
+    applier = Applier(model, used.columns)
     if recipe.classes:
         used.refuse(
             model.target,

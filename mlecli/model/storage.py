@@ -2,10 +2,11 @@
 
 import json
 import math
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -21,34 +22,39 @@ if TYPE_CHECKING:
 FORMAT = "mlecli model"
 VERSION = 2
 """Raise it with any change to what is saved. A field that is added takes a default under which
-the older versions behave as they did; any other change needs a migration in `load`."""
+the older versions behave as they did; any other change needs a migration in `build_fit`."""
 REMEDY = "Make a model with: mlecli fit FILE --save MODEL"
 
 
+M = TypeVar("M")
+Content = dict[str, Any]
+
+
 @dataclass(frozen=True)
-class _File:
+class _File(Generic[M]):
     format: str
     version: int
     written_by: str
-    model: Fitted
+    kind: str = field(default="fit", kw_only=True)
+    model: M
 
 
 @cache
-def _adapter() -> "TypeAdapter[_File]":
+def _adapter(plain: type) -> "TypeAdapter[_File[Any]]":
     from pydantic import TypeAdapter
 
-    return TypeAdapter(_File)
+    return TypeAdapter(_File[plain])  # type: ignore[valid-type]
 
 
-def save(model: Fitted, path: Path) -> None:
-    plain = Fitted(**{field.name: getattr(model, field.name) for field in fields(Fitted)})
-    content = _File(FORMAT, VERSION, f"mlecli {__version__}", plain)
-    files.write_whole(path, _adapter().dump_json(content, indent=1) + b"\n", files.MODEL)
+def save(model: object, plain: type, kind: str, path: Path) -> None:
+    """Write the fields that `model` has from the dataclass `plain`."""
+    kept = plain(**{each.name: getattr(model, each.name) for each in fields(plain)})
+    content = _File(FORMAT, VERSION, f"mlecli {__version__}", kept, kind=kind)
+    files.write_whole(path, _adapter(plain).dump_json(content, indent=1) + b"\n", files.MODEL)
 
 
-def load(path: Path) -> Fitted:
-    from pydantic import ValidationError
-
+def content_of(path: Path) -> Content:
+    """The JSON of a saved model of any `kind`."""
     try:
         with files.expanded(path).open("rb") as file:
             start = file.read(4096)
@@ -66,15 +72,27 @@ def load(path: Path) -> Fitted:
             f"this one reads up to version {VERSION}.",
             "Upgrade mlecli.",
         )
+    return content
+
+
+def build(plain: type[M], check: Callable[[M], None], content: Content, path: Path) -> M:
+    """The model in `content`. `check` raises ValueError with the name of a part that is wrong."""
+    from pydantic import ValidationError
+
     try:
-        model = _adapter().validate_python(content).model
-        _check(model)
+        model: M = _adapter(plain).validate_python(content).model  # type: ignore[arg-type]
+        check(model)
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except (ValueError, TypeError, KeyError, IndexError, BadInput) as error:
         raise _damaged(path, f"its parts do not agree ({error})") from None
-    return _from_version_1(model) if version == 1 else model
+    return model
+
+
+def build_fit(content: Content, path: Path) -> Fitted:
+    model = build(Fitted, _check, content, path)
+    return _from_version_1(model) if content["version"] == 1 else model
 
 
 def _from_version_1(model: Fitted) -> Fitted:

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.model.predicting import Prediction
+from mlecli.model.predicting import Predicting
 from mlecli.report.records import Record, Records
 
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -37,17 +37,17 @@ def cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\n\t]', text) else text
 
 
-def prediction_csv(prediction: Prediction) -> Iterator[str]:
+def prediction_csv(prediction: Predicting) -> Iterator[str]:
     """The input's own records, each followed by its prediction, a chunk at a time."""
     scan, taken = prediction.scan, set(prediction.scan.names)
     suffixes = (f"_{n}" if n > 1 else "" for n in count(1))
     suffix = next(s for s in suffixes if not taken & {name + s for name in prediction.names})
     header = ",".join([scan.header_record, *(cell(name + suffix) for name in prediction.names)])
-    labels = np.array([*map(cell, prediction.model.recipe.classes), ""], dtype=object)
+    labels = np.array([*map(cell, prediction.labels), ""], dtype=object)
     for chunk, records in scan.with_records():
         predicted = prediction.predict(chunk)
         columns = [_numbers(values) for values in predicted.numbers]
-        if prediction.model.recipe.classes:
+        if prediction.labels:
             columns.insert(0, labels[predicted.labels].tolist())
         lines = map(",".join, zip(records, *columns, strict=True))
         yield "\n".join([*[header] * (chunk.start == 0), *lines, ""])

@@ -3,15 +3,19 @@
 import logging
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlecli import files
 from mlecli.errors import BadInput
 from mlecli.model.fitted import Fitted
 from mlecli.workflows.diagnostics import Diagnostics
+
+if TYPE_CHECKING:
+    from mlecli.report.plots.page import Poster
 
 FORMATS: dict[str, dict[str, None]] = {
     ".png": {},
@@ -38,12 +42,22 @@ def check_request(path: Path) -> None:
 
 
 def draw(model: Fitted, diagnostics: Diagnostics, path: Path) -> None:
+    def poster() -> "Poster":
+        from mlecli.report.plots.page import fit_poster
+
+        return fit_poster(model, diagnostics)
+
+    draw_poster(poster, path)
+
+
+def draw_poster(poster: Callable[[], "Poster"], path: Path) -> None:
+    """`poster` is called once matplotlib is known to be there, and may import it."""
     check_request(path)
     suffix = path.suffix.lower()
     with _DRAWING, _quietly():
         from mlecli.report.plots import page
 
-        content = page.render(model, diagnostics, suffix[1:], FORMATS[suffix])
+        content = page.render(poster, suffix[1:], FORMATS[suffix])
     files.write_whole(path, content, files.PICTURE)
 
 

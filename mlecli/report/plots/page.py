@@ -1,7 +1,8 @@
 """The page: a heading, the fit's own panels, and under a prior a second row about that."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -21,27 +22,37 @@ HEADING, TITLE, LINE, FOOT = 1.15, 0.42, 0.165, 0.85
 CAPTION = {"size": 8.5, "color": MUTED, "linespacing": 1.35}
 
 
-def render(model: Fitted, diagnostics: Diagnostics, form: str, metadata: dict[str, None]) -> bytes:
+@dataclass(frozen=True)
+class Poster:
+    heading: str
+    facts: Sequence[str]
+    rows: Sequence[Sequence[Panel]]
+
+
+def render(poster: Callable[[], Poster], form: str, metadata: dict[str, None]) -> bytes:
     file = io.BytesIO()
     with styled():
-        _page(model, diagnostics).savefig(file, format=form, metadata=metadata)
+        _page(poster()).savefig(file, format=form, metadata=metadata)
     return file.getvalue()
 
 
-def _page(model: Fitted, diagnostics: Diagnostics) -> Figure:
-    figure = Figure(dpi=DOTS_PER_INCH)
-    FigureCanvasAgg(figure)
+def fit_poster(model: Fitted, diagnostics: Diagnostics) -> Poster:
     rows = [
         [estimates_panel.panel(model, diagnostics.spread), checks_panel.panel(model, diagnostics)],
         prior_panels.panels(model, diagnostics),
     ]
-    laid = [_Row(figure, panels) for panels in rows if panels]
+    kind = "MAP" if model.prior else "Maximum-likelihood"
+    return Poster(f"{kind} fit of {short(model.target, 50)}", _facts(model), rows)
+
+
+def _page(poster: Poster) -> Figure:
+    figure = Figure(dpi=DOTS_PER_INCH)
+    FigureCanvasAgg(figure)
+    laid = [_Row(figure, panels) for panels in poster.rows if panels]
     top = sum(row.height for row in laid)
     figure.set_size_inches(WIDTH, top + HEADING)
-    kind = "MAP" if model.prior else "Maximum-likelihood"
-    heading = f"{kind} fit of {short(model.target, 50)}"
-    _write(figure, MARGIN, top + 0.8, heading, size=16, weight="bold")
-    _write(figure, MARGIN, top + 0.46, "   ·   ".join(_facts(model)), size=10, color=MUTED)
+    _write(figure, MARGIN, top + 0.8, poster.heading, size=16, weight="bold")
+    _write(figure, MARGIN, top + 0.46, "   ·   ".join(poster.facts), size=10, color=MUTED)
     for row in laid:
         row.paint(top)
         top -= row.height

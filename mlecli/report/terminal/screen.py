@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from mlecli.design.recipe import Recipe
 from mlecli.errors import counted, listing
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate, PriorFit, Test
@@ -60,6 +61,12 @@ def rows_used(read: int, used: int, n: float) -> str:
     return rows if n == used else f"{rows}, with weights that sum to {n:,.10g}"
 
 
+def weights_used(recipe: Recipe) -> str:
+    if recipe.weights_are == "sampling":
+        return f"{recipe.weights}, as sampling weights (scaled to a mean of 1)"
+    return f"{recipe.weights}, as counts (a row of weight 3 is three rows)"
+
+
 def fit_report(model: Fitted, whole: bool = False) -> Page:
     """Long tables are folded, unless the `whole` is wanted."""
     features = len({feature.name for feature in model.recipe.features})
@@ -96,10 +103,8 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "prior", f"{prior.name}, on {units}{exempt}"
         yield "lambda", f"{number(prior.strength)}, {_chosen_by(prior)}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
-    if recipe.weights and recipe.weights_are == "sampling":
-        yield "weights", f"{recipe.weights}, as sampling weights (scaled to a mean of 1)"
-    elif recipe.weights:
-        yield "weights", f"{recipe.weights}, as counts (a row of weight 3 is three rows)"
+    if recipe.weights:
+        yield "weights", weights_used(recipe)
     if recipe.offset:
         yield "offset", recipe.offset_name or ""
     if not _leads_with_parameters(model) and (references := records.references(model)):
