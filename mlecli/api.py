@@ -18,7 +18,7 @@ from mlecli.model.predicting import Prediction
 from mlecli.options import Names, Options
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import records
-from mlecli.usable import Usable, as_frame, as_result
+from mlecli.usable import Reported, Usable, as_frame, as_result
 from mlecli.workflows import inspecting
 from mlecli.workflows.ranking import Compared
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Score(scoring.Scored):
+class Score(Reported, scoring.Scored):
     """A model's performance on new rows."""
 
     @property
@@ -41,7 +41,7 @@ class Score(scoring.Scored):
         """What `mlecli score --format json` prints."""
         return records.score_document(self)
 
-    def page(self) -> "Page":
+    def page(self, whole: bool = False) -> "Page":
         from mlecli.report.terminal.other_screens import score_report
 
         return score_report(self)
@@ -51,7 +51,7 @@ class Score(scoring.Scored):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Compared):
+class Comparison(Reported, Compared):
     """Candidate models, the best first."""
 
     @property
@@ -62,9 +62,14 @@ class Comparison(Compared):
         """What `mlecli compare --format json` prints, apart from the command."""
         return records.comparison_document(self)
 
+    def page(self, whole: bool = False) -> "Page":
+        from mlecli.report.terminal.other_screens import comparison_report
+
+        return comparison_report(self)
+
 
 @dataclass(frozen=True, repr=False)
-class Inspection(inspecting.Inspected):
+class Inspection(Reported, inspecting.Inspected):
     """How each column is read, and the part that it would play."""
 
     @property
@@ -74,6 +79,11 @@ class Inspection(inspecting.Inspected):
     def to_dict(self) -> dict[str, Any]:
         """What `mlecli inspect --format json` prints."""
         return records.inspection_document(self)
+
+    def page(self, whole: bool = False) -> "Page":
+        from mlecli.report.terminal.other_screens import inspection_report
+
+        return inspection_report(self)
 
 
 @dataclass(frozen=True)

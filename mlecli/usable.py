@@ -31,11 +31,37 @@ def as_result(kind: type[T], plain: Any, **more: Any) -> T:
     return kind(**{member.name: getattr(plain, member.name) for member in fields(plain)}, **more)
 
 
-class Usable(ABC):
+class Reported(ABC):
+    """A result that prints as its report, and that a notebook shows as HTML."""
+
     @abstractmethod
     def page(self, whole: bool = False) -> "Page":
         """The report. Long tables are folded, unless the `whole` is wanted."""
 
+    def __repr__(self) -> str:
+        from mlecli.report.terminal.layout import as_text
+
+        return as_text(self.page())
+
+    def _repr_html_(self) -> str:
+        return self._marked_up("html", whole=False)
+
+    def to_markdown(self) -> str:
+        return self._marked_up("markdown")
+
+    def to_latex(self) -> str:
+        return self._marked_up("latex")
+
+    def to_html(self) -> str:
+        return self._marked_up("html")
+
+    def _marked_up(self, form: str, whole: bool = True) -> str:
+        from mlecli.report.documents import MARKUPS
+
+        return MARKUPS[form].document(self.page(whole))
+
+
+class Usable(Reported):
     @abstractmethod
     def derivation(self) -> "Page":
         """What `--explain` adds."""
@@ -47,11 +73,6 @@ class Usable(ABC):
     @abstractmethod
     def _prediction(self, data: Source, reading: ReadOptions, level: float | None) -> Predicting:
         """With a `level`, intervals are added."""
-
-    def __repr__(self) -> str:
-        from mlecli.report.terminal.layout import as_text
-
-        return as_text(self.page())
 
     def explain(self) -> str:
         """The derivation of the loss, in this model's own numbers."""

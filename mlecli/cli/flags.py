@@ -26,12 +26,12 @@ Files = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")]
 Format = Annotated[
-    Literal["table", "json", "csv"],
+    Literal["table", "json", "csv", "markdown", "latex", "html"],
     typer.Option(
         "--format",
         case_sensitive=False,
         metavar="FORM",
-        help="table, json or csv.",
+        help="table, json, csv, markdown, latex or html.",
         rich_help_panel="Output",
     ),
 ]

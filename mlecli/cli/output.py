@@ -31,14 +31,19 @@ def emit(
         sys.stdout.write(machine_readable.as_json(document()))
     elif form == "csv":
         sys.stdout.write(machine_readable.as_csv(rows()))
-        for note in notes:  # CSV has no place for them, and they must not be lost.
-            say("note", note)
-    else:
+    elif form == "table":
         from rich.console import Console
 
         from mlecli.report.terminal import layout
 
         layout.show(page(), Console())
+    else:
+        from mlecli.report.documents import MARKUPS
+
+        sys.stdout.write(MARKUPS[form].document(page()))
+    if form in ("csv", "latex"):  # These have no place where a note would be seen.
+        for note in notes:
+            say("note", note)
 
 
 def say(label: str, text: str, remedy: str = "") -> None:

@@ -22,7 +22,8 @@ def command(
 
 def render(model: "mlecli.Model", form: str, explain: bool, whole: bool) -> None:
     def page() -> "Page":
-        return [*model.page(whole), *(["", *model.derivation()] if explain else [])]
+        report = model.page(whole or form != "table")
+        return [*report, *(["", *model.derivation()] if explain else [])]
 
     def document() -> dict[str, Any]:
         return model.to_dict() | ({"explanation": model.explain()} if explain else {})

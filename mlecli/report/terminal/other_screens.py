@@ -45,7 +45,7 @@ def score_report(score: Scored) -> Page:
     yield from layout.notes(score.notes)
 
 
-def comparison_report(comparison: Compared, command: str) -> Page:
+def comparison_report(comparison: Compared, command: str | None = None) -> Page:
     candidates, best = comparison.candidates, comparison.candidates[0]
     rows = rows_used(comparison.read, comparison.used, comparison.used)
     yield title(f"Models of {comparison.target}, by held-out log-likelihood")
@@ -80,7 +80,8 @@ def comparison_report(comparison: Compared, command: str) -> Page:
     yield title(
         f"Best: {best.noise} noise, " + ("no" if best.prior == "none" else best.prior) + " prior"
     )
-    yield layout.unwrapped(command)
+    if command is not None:
+        yield layout.unwrapped(command)
 
 
 def _fixed(value: float | None) -> str:
