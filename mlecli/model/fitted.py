@@ -7,6 +7,7 @@ import numpy as np
 
 from mlecli.design.recipe import Recipe
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
+from mlecli.model.draws import Draws
 from mlecli.model.parts import (
     Certificate,
     Counts,
@@ -52,12 +53,23 @@ class Fitted:
     """`None` in a model of format version 1, which did not keep it."""
     settings: dict[str, float | str] = field(default_factory=dict)
     """The likelihood's."""
+    draws: Draws | None = None
+    """From the posterior, if it was sampled. The predictor then holds their mean."""
 
     @cached_property
     def likelihood(self) -> Likelihood:
         likelihood = LIKELIHOODS[self.noise].of(self.recipe.classes, self.settings)
         predictor = self.predictor
         return replace(likelihood, scale=predictor.noise_scale, shapes=np.array(predictor.shapes))
+
+    @cached_property
+    def drawn_likelihoods(self) -> list[Likelihood]:
+        """With the noise scale and the shapes of each draw."""
+        assert self.draws is not None
+        return [
+            replace(self.likelihood, scale=scale, shapes=np.array(shapes))
+            for scale, shapes in zip(self.draws.scales, self.draws.shapes, strict=True)
+        ]
 
     @property
     def baseline_likelihood(self) -> Likelihood:

@@ -36,7 +36,7 @@ def without_idle_features(model: Fitted) -> Fitted:
     matters[0] |= not matters.any()
     # A text column of one level has no weight, but the model knows nothing of any other level.
     kept = [j for j, span in enumerate(recipe.spans) if not span or matters[span].any()]
-    if len(kept) == len(recipe.features):
+    if len(kept) == len(recipe.features) or model.draws is not None:
         return model
     terms = [*range(recipe.intercept), *(term for j in kept for term in recipe.spans[j])]
 

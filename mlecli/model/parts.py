@@ -35,6 +35,8 @@ class Estimate:
     direction: int | None = None
     df: float | None = None
     """Student's degrees of freedom, where each coefficient has its own."""
+    p_positive: float | None = None
+    """The share of a posterior's draws that are above 0."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ def term_rows(model: Fitted) -> Records:
     for estimate in model.estimates:
         row = {"term": estimate.term, "class": estimate.label} | vars(estimate)
         del row["label"], row["df"]
+        if model.draws is None:
+            del row["p_positive"]
         if model.exponentiate:
             row["ratio"] = exponential(estimate.estimate)
             row["ratio_low"] = exponential(estimate.ci_low)
