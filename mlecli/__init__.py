@@ -9,13 +9,25 @@ TYPE_CHECKING = False  # Until the command has started, Ctrl-C in any import sho
 if TYPE_CHECKING:
     from typing import Any
 
-    from mlecli.api import Comparison, Inspection, Model, Score, compare, fit, inspect, load
+    from mlecli.api import (
+        Comparison,
+        Inspection,
+        Model,
+        Score,
+        compare,
+        fit,
+        inspect,
+        load,
+        mixture,
+    )
     from mlecli.errors import BadInput, MlecliError, NoEstimate
+    from mlecli.mixture_api import Mixture
 
 __all__ = [
     "BadInput",
     "Comparison",
     "Inspection",
+    "Mixture",
     "MlecliError",
     "Model",
     "NoEstimate",
@@ -24,19 +36,17 @@ __all__ = [
     "fit",
     "inspect",
     "load",
+    "mixture",
 ]
 
 
 def __getattr__(name: str) -> "Any":
     if name not in __all__:
         raise AttributeError(f"module 'mlecli' has no attribute {name!r}")
-    from mlecli import errors
+    from importlib import import_module
 
-    if hasattr(errors, name):
-        return getattr(errors, name)
-    from mlecli import api
-
-    return getattr(api, name)
+    modules = (import_module(f"mlecli.{home}") for home in ("errors", "api", "mixture_api"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

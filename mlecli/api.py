@@ -25,6 +25,7 @@ from mlecli.workflows.ranking import Compared
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from mlecli.mixture_api import Mixture
     from mlecli.report.terminal.layout import Page
     from mlecli.workflows.diagnostics import Diagnostics
 
@@ -169,9 +170,24 @@ def fit(data: Source, **keywords: Any) -> Model:
     return as_result(Model, frozen, diagnostics=diagnostics)
 
 
-def load(path: str | PathLike[str]) -> Model:
+def mixture(data: Source, **keywords: Any) -> "Mixture":
+    """Find Gaussian components in the columns of numbers.
+
+    The keywords are the options of `mlecli mixture`. It raises as `fit` does.
+    """
+    from mlecli.mixture_api import fit_mixture
+
+    return fit_mixture(data, keywords)
+
+
+def load(path: str | PathLike[str]) -> "Model | Mixture":
     """Open a saved model."""
-    return as_result(Model, storage.build_fit(storage.content_of(Path(path)), Path(path)))
+    content = storage.content_of(path := Path(path))
+    if content.get("kind") == "mixture":
+        from mlecli.mixture_api import build_mixture
+
+        return build_mixture(content, path)
+    return as_result(Model, storage.build_fit(content, path))
 
 
 def compare(

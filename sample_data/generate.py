@@ -103,8 +103,17 @@ def rents_new(random):
     return rents(random, 100, 301)
 
 
+def geyser(random):
+    """Eruptions of two kinds, in minutes: 65% last 4.3 and then wait 80, and 35% 2.0 and 54."""
+    n = 300
+    long = random.multivariate_normal([4.3, 80], [[0.17, 0.9], [0.9, 36]], n)
+    short = random.multivariate_normal([2.0, 54], [[0.06, 0.7], [0.7, 34]], n)
+    duration, wait = np.where(random.random((n, 1)) < 0.65, long, short).T
+    return {"duration": duration.round(2), "wait": np.rint(wait).astype(int)}
+
+
 if __name__ == "__main__":
     samples = [coin, sparse, churn, commute, doses, claims, outlier, rounding, separated]
-    for seed, sample in enumerate([*samples, rents, rents_new]):
+    for seed, sample in enumerate([*samples, rents, rents_new, geyser]):
         table = pd.DataFrame(sample(np.random.default_rng(seed)))
         table.to_csv(Path(__file__).with_name(f"{sample.__name__}.csv"), index=False)

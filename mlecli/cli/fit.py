@@ -4,7 +4,6 @@ from typing import Annotated, Any
 import typer
 
 import mlecli
-from mlecli import files
 from mlecli.cli import flags, output, show
 from mlecli.options import ColumnOptions, InferenceOptions, NoiseOptions, PriorOptions
 from mlecli.reading import ReadOptions
@@ -50,15 +49,8 @@ def command(
 ) -> None:
     """Fit a likelihood, and perhaps a prior, and print certified estimates."""
     source = flags.source(context, paths)
-    files.check_outputs(save, plot)
-    if plot is not None:
-        from mlecli.report.plots.drawing import check_request
-
-        check_request(plot)
+    output.check_files(save, plot)
     with output.showing_progress():
         model = mlecli.fit(source, diagnostics=plot is not None, **given)
-    if plot is not None:
-        model.plot(plot)
-    if save is not None:
-        model.save(save)
+    output.write_files(model, save, plot)
     show.render(model, form, explain, whole)

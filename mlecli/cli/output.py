@@ -4,13 +4,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlecli import progress
+from mlecli import files, progress
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+    from mlecli import Mixture, Model
     from mlecli.report.records import Record, Records
     from mlecli.report.terminal.layout import Page
 
@@ -44,6 +46,22 @@ def emit(
     if form in ("csv", "latex"):  # These have no place where a note would be seen.
         for note in notes:
             say("note", note)
+
+
+def check_files(save: Path | None, plot: Path | None) -> None:
+    """Refuse, before any fitting, a model or a picture that could not be written."""
+    files.check_outputs(save, plot)
+    if plot is not None:
+        from mlecli.report.plots.drawing import check_request
+
+        check_request(plot)
+
+
+def write_files(model: "Model | Mixture", save: Path | None, plot: Path | None) -> None:
+    if plot is not None:
+        model.plot(plot)
+    if save is not None:
+        model.save(save)
 
 
 def say(label: str, text: str, remedy: str = "") -> None:

@@ -20,7 +20,7 @@ def command(
     render(mlecli.load(model), form, explain, whole)
 
 
-def render(model: "mlecli.Model", form: str, explain: bool, whole: bool) -> None:
+def render(model: "mlecli.Model | mlecli.Mixture", form: str, explain: bool, whole: bool) -> None:
     def page() -> "Page":
         report = model.page(whole or form != "table")
         return [*report, *(["", *model.derivation()] if explain else [])]

@@ -4,15 +4,15 @@ A new row x has no prediction of its own if the data cannot see some direction d
 coefficients and x·d is not 0: each of the equal optima would then give it another.
 """
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats
 from mlecli.design.used_rows import UsedRows
 from mlecli.model.parts import Training, as_vectors
+from mlecli.model.remembering import remember_columns
 from mlecli.optimum.separation.proof import Separation
-from mlecli.reading import Chunk, Kind
 
 ALIAS_MIXTURES = 2
 """A row is orthogonal to a random mixture of the aliases only if it is so to them all."""
@@ -28,26 +28,11 @@ def remember(
     aliases: list[Floats],
     separation: Separation | None,
 ) -> Training:
-    return Training(
-        na,
-        {name: used.columns[name].spelling for name in used.recipe.columns},
-        _ranges(used),
-        as_vectors(_mixtures(np.array(aliases))) if aliases else (),
-        as_vectors(_rivals(separation)) if separation and len(separation.span) > 1 else (),
+    return replace(
+        remember_columns(used, na),
+        aliases=as_vectors(_mixtures(np.array(aliases))) if aliases else (),
+        rivals=as_vectors(_rivals(separation)) if separation and len(separation.span) > 1 else (),
     )
-
-
-def _ranges(used: UsedRows) -> dict[str, tuple[float, float]]:
-    columns = [used.columns[name] for name in used.recipe.predictors]
-    slots = {column.name: column.slot for column in columns if column.kind is not Kind.TEXT}
-    ends = np.array(list(used.map(partial(_ends, list(slots.values())))))
-    lows, highs = np.fmin.reduce(ends[:, 0]).tolist(), np.fmax.reduce(ends[:, 1]).tolist()
-    ranges = zip(slots, lows, highs, strict=True)
-    return {name: (low, high) for name, low, high in ranges if low <= high}
-
-
-def _ends(slots: list[int], chunk: Chunk, index: Ints) -> tuple[Floats, Floats]:
-    return np.fmin.reduce(chunk.numbers, 1)[slots], np.fmax.reduce(chunk.numbers, 1)[slots]
 
 
 def _mixtures(aliases: Floats) -> Floats:

@@ -1,0 +1,58 @@
+"""What a search for a mixture may be told."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from mlecli.declaration import option
+from mlecli.errors import BadInput
+from mlecli.options import settle_choices
+
+COVARIANCES = ("full", "tied", "diagonal", "spherical")
+MOST_COMPONENTS, MOST_STARTS = 50, 500
+COLUMN_KEYWORDS = ("features", "drop", "missing", "weights", "weights_are")
+"""Those of a fit's column options that have a meaning without a target."""
+NUMBERS = re.compile(r"([0-9]{1,9})(?: *(?:-|:|\.\.) *([0-9]{1,9}))?")
+
+
+@dataclass(frozen=True)
+class MixtureOptions:
+    components: int | str | range | tuple[int, ...] | None = option(
+        None, "--components -k", "K", "A number, or a range such as 2-6. Default: by BIC."
+    )
+    covariance: str | None = option(
+        None,
+        "--covariance",
+        "FORM",
+        f"{', '.join(COVARIANCES)}. Default: by BIC.",
+        choices=COVARIANCES,
+    )
+    starts: int = option(12, "--starts", "N", "For each K and covariance. Default: 12.", int)
+    seed: int = option(0, "--seed", "N", "Picks the starts. Default: 0.", int)
+
+    def __post_init__(self) -> None:
+        settle_choices(self)
+        if self.components is not None and not self.numbers:
+            raise BadInput(
+                f"--components cannot be {self.components!r}.",
+                f"Give a number from 1 to {MOST_COMPONENTS}, or a range of them such as 2-6.",
+            )
+        if not 1 <= self.starts <= MOST_STARTS:
+            raise BadInput(f"--starts must be from 1 to {MOST_STARTS}, not {self.starts}.")
+
+    @cached_property
+    def numbers(self) -> range:
+        """Of components, to choose among. Empty if `components` gives none."""
+        text = str(self.components).strip()
+        if isinstance(given := self.components, range | tuple) and given:
+            has_no_gap = list(given) == list(range(given[0], given[0] + len(given)))
+            text = f"{given[0]}-{given[-1]}" if has_no_gap else ""
+        if (match := NUMBERS.fullmatch(text)) is None:
+            return range(0)
+        fewest, most = int(match[1]), int(match[2] or match[1])
+        return range(fewest, most + 1) if fewest >= 1 and most <= MOST_COMPONENTS else range(0)
+
+    @property
+    def forms(self) -> list[int]:
+        """The places among the `COVARIANCES` of those to choose among."""
+        return [form for form, name in enumerate(COVARIANCES) if self.covariance in (None, name)]

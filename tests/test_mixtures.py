@@ -1,0 +1,224 @@
+"""A mixture is at a peak of its likelihood, whatever the units, the order and the blocks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+from sklearn.mixture import GaussianMixture
+from support import refusal, written
+from test_streaming import tiny_blocks
+
+import mlecli
+from mlecli import BadInput, NoEstimate
+
+COVARIANCES = ["full", "tied", "diagonal", "spherical"]
+
+
+def groups(sizes=(150, 90, 60), centres=((0, 0), (4, 1), (1, 5)), seed=0):
+    noise = np.random.default_rng(seed).normal(size=(sum(sizes), len(centres[0])))
+    x = np.repeat(centres, sizes, axis=0) + noise
+    return pd.DataFrame(x, columns=list("abcd")[: x.shape[1]])
+
+
+def arrays(model):
+    parts = model.to_dict()["components"]
+    return [np.array([part[key] for part in parts]) for key in ("weight", "mean", "covariance")]
+
+
+def log_terms(x, weights, means, covariances):
+    densities = [stats.multivariate_normal(m, c) for m, c in zip(means, covariances, strict=True)]
+    return np.log(weights) + np.column_stack([density.logpdf(x) for density in densities])
+
+
+def assert_same_mixture(model, other):
+    assert (model.k, model.covariance) == (other.k, other.covariance)
+    assert model.log_likelihood == pytest.approx(other.log_likelihood, rel=1e-10)
+    for ours, theirs in zip(arrays(model), arrays(other), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-7)
+
+
+def said(model, words):
+    return any(words in note for note in model.notes)
+
+
+@pytest.mark.parametrize("covariance", COVARIANCES)
+def test_agrees_with_scikit_learn_run_to_convergence(covariance):
+    frame = groups() * [1, 30]
+    model = mlecli.mixture(frame, components=3, covariance=covariance)
+    spread = frame.std(ddof=0).to_numpy()
+    x, form = frame.to_numpy() / spread, covariance.replace("diagonal", "diag")
+    peer = GaussianMixture(3, covariance_type=form, tol=1e-14, reg_covar=0, max_iter=2000)
+    peer.set_params(random_state=0).fit(x)
+    order, units = np.argsort(-peer.weights_), len(x) * np.log(spread).sum()
+    weights, means, _ = arrays(model)
+    assert weights == pytest.approx(peer.weights_[order], rel=1e-5)
+    assert means == pytest.approx(peer.means_[order] * spread, abs=1e-4)
+    assert model.log_likelihood == pytest.approx(len(x) * peer.score(x) - units, rel=1e-10)
+    assert model.bic == pytest.approx(peer.bic(x) + 2 * units, rel=1e-10)
+    density = special.logsumexp(log_terms(frame, *arrays(model)), axis=1)
+    assert model.log_likelihood == pytest.approx(density.sum(), rel=1e-12)
+
+
+def test_is_at_the_peak_where_em_crawls():
+    x = groups((1200, 800), ((0,), (1.2,)))["a"].to_numpy()
+    model = mlecli.mixture(pd.DataFrame({"a": x}), components=2, covariance="full")
+    weights, means, variances = (array.ravel() for array in arrays(model))
+
+    def slopes(parameters):
+        share, mean, sd = parameters[0], parameters[1:3], parameters[3:]
+        terms = [share, 1 - share] * stats.norm.pdf(x[:, None], mean, sd)
+        r, z = terms / terms.sum(axis=1, keepdims=True), (x[:, None] - mean) / sd
+        return np.r_[r[:, 0].mean() - share, (r * z).mean(axis=0), (r * (z * z - 1)).mean(axis=0)]
+
+    ours = np.r_[weights[0], means, np.sqrt(variances)]
+    peak = optimize.root(slopes, ours + 1e-4, tol=1e-13).x
+    assert ours == pytest.approx(peak, abs=1e-7)
+    assert model.optimizer.optimality <= 1e-8
+
+
+def test_units_change_nothing():
+    frame, scale, shift = groups(), np.array([1e-6, 3e7]), np.array([0.5, -1e9])
+    model, other = mlecli.mixture(frame), mlecli.mixture(frame * scale + shift)
+    (weights, means, covariances), theirs = arrays(model), arrays(other)
+    assert (other.k, other.covariance) == (3, model.covariance)
+    assert theirs[0] == pytest.approx(weights, rel=1e-6)
+    assert (theirs[1] - shift) / scale == pytest.approx(means, abs=1e-6)
+    assert theirs[2] / np.outer(scale, scale) == pytest.approx(covariances, abs=1e-6)
+    jacobian = len(frame) * np.log(scale).sum()
+    assert other.log_likelihood + jacobian == pytest.approx(model.log_likelihood, rel=1e-9)
+
+
+@pytest.mark.parametrize("times, options", [(1, {"components": 6}), (30, {"components": "2-4"})])
+def test_row_order_changes_nothing(times, options):
+    """Six components have many peaks, so even the starts must be the same. The other is sampled."""
+    frame = groups(times * np.array([150, 90, 60]))
+    shuffled = frame.sample(frac=1, random_state=1)
+    assert_same_mixture(mlecli.mixture(frame, **options), mlecli.mixture(shuffled, **options))
+
+
+@pytest.mark.parametrize("times", [1, 20])
+def test_block_size_changes_nothing(tmp_path, times):
+    path = written(groups(times * np.array([150, 90, 60])), tmp_path / "groups.csv")
+    options = {"components": 3, "covariance": "full", "starts": 3}
+    model = mlecli.mixture(path, **options)
+    with tiny_blocks(times * 1500) as small:
+        streamed = mlecli.mixture(path, **options, **small)
+    assert_same_mixture(model, streamed)
+
+
+def test_counts_are_repeats():
+    frame = groups().assign(w=np.random.default_rng(1).integers(0, 4, 300))
+    counted = mlecli.mixture(frame, weights="w", components=3)
+    repeated = mlecli.mixture(frame.loc[frame.index.repeat(frame.w), ["a", "b"]], components=3)
+    assert_same_mixture(counted, repeated)
+    assert counted.bic == pytest.approx(repeated.bic)
+    assert counted.assignment.doubtful == pytest.approx(repeated.assignment.doubtful)
+
+
+def test_sampling_weights_have_no_unit_and_no_bic():
+    frame = groups().assign(w=np.random.default_rng(1).lognormal(0, 0.3, 300))
+    model = mlecli.mixture(frame, weights="w")
+    assert_same_mixture(model, mlecli.mixture(frame.assign(w=frame.w * 1e4), weights="w"))
+    assert (model.k, model.bic, model.rows.n) == (3, None, 300)
+
+
+def test_finds_thin_parallel_groups():
+    rng = np.random.default_rng(0)
+    along, across = rng.normal(0, 10, 450), np.repeat([0, 2, 4], 150) + rng.normal(0, 0.3, 450)
+    model = mlecli.mixture(pd.DataFrame({"a": along + across, "b": along - across}))
+    assert arrays(model)[0] == pytest.approx([1 / 3] * 3, abs=0.01)
+
+
+def test_finds_a_group_too_small_for_a_plain_sample():
+    model = mlecli.mixture(groups((40_000, 12), ((0, 0), (15, 15))), components="1-3")
+    assert arrays(model)[0] * 40_012 == pytest.approx([40_000, 12])
+
+
+def test_goes_past_nine_components_while_bic_falls():
+    centres = [(10 * i, 10 * j) for i in range(4) for j in range(3)]
+    assert mlecli.mixture(groups([40] * 12, centres)).k == 12
+
+
+def test_groups_far_apart_keep_their_digits():
+    frame = groups((100, 60), ((0, 0), (1e8, 3)))
+    _, means, covariances = arrays(mlecli.mixture(frame, components=2, covariance="full"))
+    for rows, mean, covariance in zip((frame[:100], frame[100:]), means, covariances, strict=True):
+        assert mean == pytest.approx(rows.mean(), abs=1e-6)
+        assert covariance == pytest.approx(rows.cov(ddof=0).to_numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("spread", [0.8, 1.5, 3])
+@pytest.mark.parametrize("step", [1, 0.25])
+def test_rounded_values_are_not_groups(spread, step):
+    model = mlecli.mixture(step * (spread * groups((2000,), ((0, 0),))).round())
+    assert model.k == 1
+
+
+def test_copies_of_a_row_are_not_a_group():
+    frame = groups((150, 150), ((0, 0), (6, 0)))
+    model = mlecli.mixture(pd.concat([frame, *[frame[:1]] * 12]))
+    assert model.k == 2 and any(rival.collapsed for rival in model.rivals)
+
+
+def test_a_table_pasted_twice_is_remarked_on():
+    assert said(mlecli.mixture(pd.concat([groups()] * 2), components=3), "50% of the rows repeat")
+    assert not said(mlecli.mixture(groups().round(), components=1), "repeat")
+
+
+def test_an_outlier_is_named_and_gets_no_component(tmp_path):
+    frame = groups()
+    frame.loc[55] = [999_999, 999_999]
+    path = written(frame, tmp_path / "outlier.csv")
+    model = mlecli.mixture(path)
+    assert arrays(model)[0].min() * 300 > 3 and model.columns == ["a", "b"]
+    assert said(model, "line 57")
+
+
+def test_collapse_is_refused():
+    frame = pd.DataFrame({"a": np.repeat([1.0, 2, 3, 4, 5], 50)})
+    assert "collapsed" in refusal(
+        NoEstimate, mlecli.mixture, frame, components=3, covariance="full"
+    )
+
+
+def test_columns_that_add_nothing_are_left_out_by_name():
+    frame = groups().round(3)
+    more = frame.assign(
+        id=range(300),
+        kind=["x", "y", "z"] * 100,
+        level=[7.0] * 299 + [np.nan],
+        total=frame.a + frame.b,
+        inches=(frame.a / 2.54).round(2),
+        flag=[0, 1] * 150,
+    )
+    model = mlecli.mixture(more)
+    assert_same_mixture(model, mlecli.mixture(frame))
+    for words in ("id left", "kind left", "level left", "total and inches left", "flag left"):
+        assert said(model, words), words
+
+
+@pytest.mark.parametrize(
+    "kind, frame, options, words",
+    [
+        (NoEstimate, groups()[:8], {"components": 3}, "--components 2 or fewer"),
+        (NoEstimate, groups()[:2], {}, "needs 3 distinct rows"),
+        (NoEstimate, pd.DataFrame({"a": [5] * 9}), {}, "constant"),
+        (BadInput, pd.DataFrame(np.eye(101)), {}, "at most 100 columns"),
+        (BadInput, pd.DataFrame({"t": ["x", "y"] * 5}), {}, "No column of numbers"),
+        (BadInput, groups().assign(t=["x", "y"] * 150), {"features": "a,t"}, "'t' holds"),
+        (BadInput, groups().assign(a=[1, np.nan, np.nan] * 100), {}, "--missing drop"),
+        (BadInput, groups() * 1e200, {}, "1e+100"),
+        (BadInput, groups() * 1e-200, {}, "too large or too small"),
+        (BadInput, groups().assign(w=1), {"features": "a,w", "weights": "w"}, "--weights"),
+        (BadInput, groups().assign(w=-1), {"weights": "w"}, "negative"),
+        (BadInput, groups(), {"missing": "fill"}, "--missing"),
+        (BadInput, groups(), {"covariance": "diag"}, "'diagonal'"),
+        (BadInput, groups(), {"starts": 0}, "--starts"),
+        *(
+            (BadInput, groups(), {"components": k}, "--components")
+            for k in (0, "5-2", "x", 2.5, 999)
+        ),
+    ],
+)
+def test_refusals(kind, frame, options, words):
+    assert words in refusal(kind, mlecli.mixture, frame, **options)
