@@ -175,7 +175,7 @@ def test_an_outlier_is_named_and_gets_no_component(tmp_path):
 
 
 def test_collapse_is_refused():
-    frame = pd.DataFrame({"a": np.repeat([1.0, 2, 3, 4, 5], 50)})
+    frame = pd.DataFrame({"a": np.repeat([1.0, 2, 11, 12, 21, 22], [90, 10] * 3)})
     assert "collapsed" in refusal(
         NoEstimate, mlecli.mixture, frame, components=3, covariance="full"
     )
