@@ -253,7 +253,7 @@ class Fitter:
 
     def _metrics(self) -> dict[str, float | None]:
         likelihood, baseline = self.likelihood, self.baseline[1]
-        explained = 1 - self.deviance / baseline if baseline > 0 else None
+        explained = likelihood.explained(self.deviance, baseline, self.design.totals.n)
         metrics = {"r2" if likelihood.quadratic else "pseudo_r2": explained}
         if likelihood.support.labelled:
             count = partial(_rightly_labelled, likelihood, self.optimum.beta)

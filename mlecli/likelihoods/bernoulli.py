@@ -22,7 +22,7 @@ class Trials(Likelihood):
     """What a single trial and a count of successes have in common."""
 
     loss_name = "log_loss"
-    link_function: ClassVar[Link] = Logit()
+    usual_link: ClassVar[Link] = Logit()
     may_separate = True
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
@@ -74,7 +74,7 @@ class Bernoulli(Trials):
         return np.asarray(eta[0] > self.link_function.eta(np.array(0.5)), dtype=np.intp)
 
     def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        reach = np.sqrt(np.square(moves).sum(axis=0))
+        reach = self.reach(moves)
         low, high = self.expected(eta - reach), self.expected(eta + reach)
         return np.minimum(low, high), np.maximum(low, high)
 

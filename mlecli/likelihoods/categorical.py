@@ -18,7 +18,7 @@ class Categorical(Likelihood):
     name = "categorical"
     loss_name = "cross_entropy"
     support = LABELS
-    link_function: ClassVar[Link] = Softmax()
+    usual_link: ClassVar[Link] = Softmax()
     may_separate = True
     derivation = Derivation(
         density="p[y], with p = exp(eta) / sum over classes of exp(eta)",

@@ -1,21 +1,30 @@
 """Arithmetic on counts."""
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
-
-_SMALL = np.array([0.0, *(math.lgamma(k + 1) - k * math.log(k) + k for k in range(1, 64))])
+from mlecli.likelihoods.special import stirling_error
 
 
 def not_a_count(values: Floats) -> Mask:
     return np.asarray((values < 0) | (values != np.floor(values)))
 
 
-def stirling_remainder(count: Floats) -> Floats:
+def of_counts(function: Callable[[Floats], Floats], counts: Floats) -> Floats:
+    """`function(counts)`, worked out once for each value if they repeat. It may add axes before."""
+    largest = counts.max(initial=0)
+    if largest >= len(counts):
+        return function(counts)
+    return function(np.arange(largest + 1)).take(counts.astype(np.intp), axis=-1)
+
+
+def stirling_remainder(counts: Floats) -> Floats:
     """log(k!) - (k log k - k). Subtracting the two would leave five digits at k = 1e9."""
-    k = np.maximum(count, len(_SMALL))
-    series = 0.5 * np.log(2 * np.pi * k) + (1 / 12 - (1 / 360 - 1 / (1260 * k * k)) / (k * k)) / k
-    small = _SMALL[np.minimum(count, len(_SMALL) - 1).astype(np.intp)]
-    return np.where(count < len(_SMALL), small, series)
+
+    def remainder(count: Floats) -> Floats:
+        k = np.maximum(count, 1)
+        return np.where(count > 0, np.log(2 * np.pi * k) / 2 + stirling_error(k), 0.0)
+
+    return of_counts(remainder, counts)

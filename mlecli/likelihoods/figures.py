@@ -22,7 +22,7 @@ class Derivation:
 
 
 class Parameter(NamedTuple):
-    """The ends of its interval are NaN if it has none."""
+    """The ends of its interval are NaN if it has none. A value or an upper end may be infinite."""
 
     name: str
     value: float
@@ -61,16 +61,20 @@ class SpreadScores:
     """Whether the scores are merely alike from row to row, so that the rows' own moments serve."""
 
     @classmethod
-    def of_squares(cls, squares: Floats, kurtosis: Floats) -> "SpreadScores":
+    def of_squares(
+        cls, squares: Floats, kurtosis: Floats, higher: Floats | None = None
+    ) -> "SpreadScores":
         """From squared Pearson residuals and the target's excess kurtosis.
 
-        The cumulants are those of poisson counts with that kurtosis. Small counts, whose squares
-        are wild, weigh less.
+        `higher` is 10 times its squared skewness, plus its sixth standardised cumulant: by default,
+        that of poisson counts. Small counts, whose squares are wild, weigh less.
         """
         kurtosis = np.clip(kurtosis, 0, 1e50)
+        higher = kurtosis * (10 + kurtosis) if higher is None else np.minimum(higher, 1e150)
         weight = 1 / (2 + kurtosis)
-        third = (8 + kurtosis * (22 + kurtosis)) * weight**3
-        return cls((squares - 1) * weight, weight, third, squares)
+        return cls(
+            (squares - 1) * weight, weight, (8 + 12 * kurtosis + higher) * weight**3, squares
+        )
 
     @classmethod
     def of_residuals(cls, residuals: Floats) -> "SpreadScores":

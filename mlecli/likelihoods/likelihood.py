@@ -9,6 +9,7 @@ and its estimated parameters, which are of two kinds:
 `eta` has the shape (..., outputs, rows). Leading axes are separate fits, such as folds.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -39,7 +40,7 @@ class Likelihood(ABC):
     loss_name: ClassVar[str]
     derivation: ClassVar[Derivation]
     support: ClassVar[Support]
-    link_function: ClassVar[Link]
+    usual_link: ClassVar[Link]
     solver: ClassVar[str] = "newton"
     scale_name: ClassVar[str | None] = None
     summed: ClassVar[bool] = True
@@ -50,8 +51,8 @@ class Likelihood(ABC):
     """Whether a row's loss can fall for ever, so that an estimate may diverge."""
     may_saturate: ClassVar[bool] = False
     """Whether one coefficient for each row still leaves an estimate."""
-    alternative: ClassVar[str | None] = None
-    """A likelihood to suggest when the data spread more than this one allows."""
+    special_case: ClassVar[str | None] = None
+    """The likelihood that this one becomes at a limit of its shapes."""
 
     @classmethod
     def of(cls, classes: tuple[str, ...], settings: Mapping[str, Any]) -> "Likelihood":
@@ -67,6 +68,10 @@ class Likelihood(ABC):
     def settings(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in self.setting_names()}
         return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def link_function(self) -> Link:
+        return self.usual_link
 
     # The coefficients: a set of weights for each output, and then the shapes.
 
@@ -186,6 +191,12 @@ class Likelihood(ABC):
         """The log-likelihood, less the sum of `best_log_likelihood`."""
         return -deviance
 
+    def explained(self, deviance: float, baseline: float, n: float) -> float | None:
+        """R squared, or its like. With shapes a loss has no natural 0, so it is Cox and Snell's."""
+        if self.shape_count:
+            return -math.expm1(min(2 * (deviance - baseline) / (n * self.factor), 700))
+        return 1 - deviance / baseline if baseline > 0 else None
+
     def error_freedom(self, spare: float) -> float | None:
         """Student's degrees of freedom for the model's own errors, if they follow his law."""
         return None
@@ -250,6 +261,10 @@ class Likelihood(ABC):
         """
         return None
 
+    def alternative(self, lowest: float) -> str | None:
+        """A likelihood for data that spread more than this one allows, from their least value."""
+        return None
+
     def residual_reach(self, level: float) -> float | None:
         """Where noise is added to eta, the distance within which it falls with this chance."""
         return None
@@ -272,10 +287,13 @@ class Likelihood(ABC):
         return np.asarray(self.expected(eta).argmax(axis=0))
 
     def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        """Ends for `expected`, from (any, outputs, rows) independent changes to eta that together
-        make its error, each times the critical value."""
-        reach = np.sqrt(np.square(moves).sum(axis=0))
-        return self.mean(eta - reach), self.mean(eta + reach)
+        """Ends for `expected`. `moves` is (any, outputs + shapes, rows): independent changes to
+        eta and the shapes that together make their error, each times the critical value."""
+        return self.mean(eta - self.reach(moves)), self.mean(eta + self.reach(moves))
+
+    def reach(self, moves: Floats) -> Floats:
+        """Half the interval of eta."""
+        return np.asarray(np.sqrt(np.square(moves[:, : self.outputs]).sum(axis=0)))
 
     def prediction_interval(
         self, eta: Floats, moves: Floats, level: float, widening: float
@@ -295,7 +313,7 @@ class Likelihood(ABC):
         values = self.expected(eta)
         low = high = np.full(values.shape, np.nan)
         if precision.moves is not None:
-            low, high = self.mean_interval(eta, precision.moves[:, : self.outputs, None])
+            low, high = self.mean_interval(eta, precision.moves[..., None])
         for place, label in enumerate(self.classes or [None]):
             yield Parameter(name, values[place, 0], low[place, 0], high[place, 0], label)
 

@@ -17,7 +17,7 @@ from mlecli.likelihoods.support import NUMBERS, Response
 
 class LocationScale(Likelihood):
     support = NUMBERS
-    link_function: ClassVar[Link] = Identity()
+    usual_link: ClassVar[Link] = Identity()
     power: ClassVar[int] = 1
     """The loss is in this power of the target's unit."""
 
@@ -71,7 +71,7 @@ class LocationScale(Likelihood):
     def prediction_interval(
         self, eta: Floats, moves: Floats, level: float, widening: float
     ) -> tuple[Floats, Floats]:
-        reach, (below, above) = np.sqrt(np.square(moves).sum(axis=0)), self.noise_interval(level)
+        reach, (below, above) = self.reach(moves), self.noise_interval(level)
         middle, half = eta + (below + above) / 2, np.hypot(reach, widening * (above - below) / 2)
         return self.link_function.mean(middle - half), self.link_function.mean(middle + half)
 

@@ -20,7 +20,7 @@ class Poisson(Likelihood):
     name = "poisson"
     loss_name = "poisson_loss"
     support = COUNTS
-    link_function: ClassVar[Link] = Log()
+    usual_link: ClassVar[Link] = Log()
     may_separate = True
     may_saturate = True
     derivation = Derivation(

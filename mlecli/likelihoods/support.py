@@ -39,6 +39,7 @@ class Support:
     class_count: int | None = None
     """How many labels the target must have, if that is fixed."""
     has_trials: bool = False
+    noun: str = "value"
 
     @property
     def continuous(self) -> bool:
@@ -50,7 +51,7 @@ class Support:
 
 
 NUMBERS = Support("a number", "a density")
-COUNTS = Support("a count (a whole number, 0 or more)", "counts", _not_counts)
+COUNTS = Support("a count (a whole number, 0 or more)", "counts", _not_counts, noun="count")
 SUCCESSES = Support(
     "a whole number from 0 to the number of trials", "successes", _not_successes, has_trials=True
 )
