@@ -15,6 +15,7 @@ NAMES = (
     "poisson",
     "laplace",
     "uniform",
+    "negative-binomial",
 )
 
 
