@@ -62,7 +62,8 @@ def test_choosing_lambda_does_not_flatter_a_prior():
 def test_a_density_is_never_ranked_against_a_mass():
     frame = simulate("poisson")
     comparison = mlecli.compare(frame, prior="none")
-    assert list(comparison.models.noise) == ["poisson"] and "density" in notes(comparison)
+    assert set(comparison.models.noise) == {"poisson", "negative-binomial"}
+    assert "density" in notes(comparison)
     assert "density" in refusal(BadInput, mlecli.compare, frame, noise="poisson,gaussian")
 
 

@@ -36,7 +36,7 @@ def test_kinds_and_roles_are_those_of_the_fit(tmp_path):
     ("noise", "default", "suited"),
     [
         ("gaussian", "gaussian", ["gaussian", "laplace", "uniform"]),
-        ("poisson", "gaussian", ["poisson", "gaussian", "laplace", "uniform"]),
+        ("poisson", "gaussian", ["poisson", "negative-binomial", "gaussian", "laplace", "uniform"]),
         ("bernoulli", "bernoulli", ["bernoulli"]),
         ("categorical", "categorical", ["categorical"]),
         ("binomial", "binomial", ["binomial"]),
