@@ -134,7 +134,7 @@ def test_code_is_refused_and_not_run(tmp_path, monkeypatch, term):
         ("y ~ -a*b", "one side"),
         ("y ~ log(poly(b, 2))", "needs one"),
         ("poly(y, 2) ~ a", "needs one"),
-        ("y ~ poly(a, 2, raw=TRUE)", "poly(x, degree=NUMBER)"),
+        ("y ~ poly(a, 2, simple=TRUE)", "poly(x, degree=NUMBER, raw=TRUE)"),
         ("y ~ C(k + 1)", "one column"),
         ("y ~ log(.)", "not a number"),
         ("y ~ I(a + 9^9^9^9)", "I("),

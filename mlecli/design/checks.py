@@ -28,7 +28,8 @@ def check_columns(used: UsedRows, formula: str | None) -> None:
     recipe, columns = used.recipe, used.columns
     features = set(recipe.fillable)
     numeric = {recipe.weights: "--weights", recipe.trials: "--trials"}
-    numeric[recipe.offset] = "--exposure" if recipe.exposure else "--offset"
+    if recipe.offset_formula is None:
+        numeric[recipe.offset] = "--exposure" if recipe.exposure else "--offset"
     faults = {}
     for name in recipe.columns:
         column = columns[name]
@@ -114,6 +115,8 @@ def refuse_negative_weights(used: UsedRows) -> None:
 
 
 def _refuse_exposure(used: UsedRows) -> None:
+    if used.recipe.offset_formula is not None:
+        refuse_undefined(used, used.recipe.offset_formula)
     if used.recipe.exposure and (offset := used.recipe.offset_term) is not None:
         used.refuse(
             offset.columns()[0],

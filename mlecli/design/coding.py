@@ -26,7 +26,10 @@ FEW_CLASSES = 20
 def default_noise(tabulation: Tabulation, recipe: Recipe) -> str:
     if recipe.trials is not None:
         return usual_noise(support.SUCCESSES)
-    if len(tabulation.labels) == 2 and recipe.target.expression.column == recipe.target.name:
+    two_values = (
+        len(tabulation.labels) == 2 and recipe.target.expression.column == recipe.target.name
+    )
+    if two_values or recipe.target.expression.labels:
         return usual_noise(support.TWO_LABELS)
     if tabulation.counts_with_offset:
         return usual_noise(support.COUNTS)
@@ -51,7 +54,7 @@ def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
     return pairs
 
 
-def _match(option: str, given: str, name: str, levels: Sequence[str]) -> str:
+def match_level(option: str, given: str, name: str, levels: Sequence[str]) -> str:
     """The level as it was typed, else as it would be read, else in another letter case."""
     typed = str(given).strip()
     spellings = [typed, clean_label(typed)]
@@ -72,7 +75,7 @@ def _match(option: str, given: str, name: str, levels: Sequence[str]) -> str:
 def _ordered(name: str, levels: Sequence[str], first: Mapping[str, str]) -> tuple[str, ...]:
     if name not in first:
         return tuple(levels)
-    chosen = _match("--reference", first[name], name, levels)
+    chosen = match_level("--reference", first[name], name, levels)
     return (chosen, *(level for level in levels if level != chosen))
 
 
@@ -98,7 +101,7 @@ def code_target(
     _check_classes(used, tabulation, kind, dropped)
     classes = _ordered(name, labels, references(options.columns, list(used.columns)))
     if options.columns.positive is not None:
-        positive = _match("--positive", options.columns.positive, name, classes)
+        positive = match_level("--positive", options.columns.positive, name, classes)
         classes = tuple(sorted(classes, key=lambda label: label == positive))
     likelihood = kind.of(classes, options.likelihood.settings)
     if likelihood.reference_outputs and used.recipe.offset is not None:
@@ -119,6 +122,8 @@ def _check_classes(
             f"{next(iter(counts))!r}{after}.",
             f"{keep} rows of another class, or choose another --target.",
         )
+    if used.recipe.target.expression.labels:  # A condition, which can only be 0 or 1.
+        return
     if name not in used.columns:
         raise BadInput(f"{kind.name} noise needs a column of labels, not {name!r}.")
     column = used.columns[name]
@@ -203,7 +208,7 @@ def code_features(
                     reduced &= len(parts) == 1 and len(levels[part.name]) <= 2
                 if not reduced:
                     present.add(margin)
-                parts[place] = Factor(part.name, levels[part.name], reduced)
+                parts[place] = replace(part, levels=levels[part.name], reduced=reduced)
         present.add(names)
         coded.append(replace(feature, parts=tuple(parts)))
     return tuple(coded)

@@ -84,7 +84,7 @@ class Encoder:
         self.values = Values(recipe, columns)
         self.slots = self.values.slots
         self.positions = {
-            name: _positions(columns[name].levels, factor.levels, recipe.fills.get(name))
+            name: _positions(self.values.labels(factor), factor.levels, recipe.fills.get(name))
             for name, factor in recipe.factors.items()
         }
         plain: dict[int, int] = {}
@@ -93,7 +93,7 @@ class Encoder:
         self.levels: list[Ints] = []
         at: list[int] = []
         for feature, span in zip(recipe.features, recipe.spans, strict=True):
-            if (name := feature.plain_column) is not None and name not in self.values.means:
+            if (name := feature.plain_column) is not None and name not in self.values.fills:
                 plain[span.start] = self.slots[name]
             elif feature.stays_codes:
                 self.coded.append(feature)
@@ -117,7 +117,7 @@ class Encoder:
 
     def level_positions(self, chunk: Chunk, name: str) -> Ints:
         """Where each row's label stands among the model's levels, or UNSEEN."""
-        return np.asarray(self.positions[name][chunk.codes[self.slots[name]]])
+        return np.asarray(self.positions[name][self.values.codes(self.recipe.factors[name], chunk)])
 
     def matrix(self, chunk: Chunk) -> Matrix:
         first = int(self.recipe.intercept)
@@ -128,7 +128,7 @@ class Encoder:
         np.subtract(chunk.numbers[self.plain], shift[first:end, None], out=dense[first:end])
         for feature in self.products:
             part = slice(end, end := end + feature.width)
-            dense[part] = self._cell(chunk, feature) == np.arange(feature.width)[:, None]
+            dense[part] = self.cell(chunk, feature) == np.arange(feature.width)[:, None]
             for number in feature.numbers:
                 dense[part] *= self.values.of(number.expression, chunk)
             dense[part] -= shift[part, None]
@@ -136,10 +136,10 @@ class Encoder:
             dense *= 1 / self.scaling.scale[self.at, None]
         codes = np.empty((len(self.coded), len(chunk)), dtype=np.intp)
         for row, feature in zip(codes, self.coded, strict=True):
-            row[:] = self._cell(chunk, feature)
+            row[:] = self.cell(chunk, feature)
         return Matrix(self.recipe.width, dense, self.at, codes, tuple(self.levels))
 
-    def _cell(self, chunk: Chunk, feature: Feature) -> Ints:
+    def cell(self, chunk: Chunk, feature: Feature) -> Ints:
         """Which of the feature's indicators each row has; its width, if none."""
         cell, none = np.zeros(len(chunk), dtype=np.intp), np.zeros(len(chunk), dtype=bool)
         for factor in feature.factors:

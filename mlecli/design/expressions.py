@@ -1,12 +1,14 @@
 """Numbers computed from columns. An expression is data: only `OPERATIONS` can ever be run."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from mlecli.arrays import Floats
+from mlecli.design.splines import natural_spline, spline
 
 
 def _sum(*summands: Floats) -> Floats:
@@ -26,6 +28,36 @@ def _orthogonal(values: Floats, *constants: float) -> Floats:
     return current
 
 
+def _compared(test: np.ufunc, left: Floats, right: Floats) -> Floats:
+    return np.where(np.isnan(left) | np.isnan(right), np.nan, test(left, right))
+
+
+def _one_of(values: Floats, *constants: float) -> Floats:
+    return np.where(np.isnan(values), np.nan, np.isin(values, constants))
+
+
+def _both(left: Floats, right: Floats) -> Floats:
+    """As in R, one false side settles it, though the other be unknown."""
+    return np.where((left == 0) | (right == 0), 0.0, left * right)
+
+
+def _either(left: Floats, right: Floats) -> Floats:
+    return 1 - _both(1 - left, 1 - right)
+
+
+def _band(values: Floats, *edges: float) -> Floats:
+    """Which interval holds each value, from 0. An interval holds its upper edge."""
+    place = np.searchsorted(edges, values)
+    return np.where((place > 0) & (place < len(edges)), place - 1.0, np.nan)
+
+
+def as_number(label: str | float) -> float:
+    try:
+        return float(label)
+    except ValueError:
+        return math.nan
+
+
 ELEMENTARY: dict[str, Callable[..., Floats]] = {
     "log": np.log,
     "log2": np.log2,
@@ -43,16 +75,40 @@ ARITHMETIC: dict[str, Callable[..., Floats]] = {
     "*": np.multiply,
     "/": np.divide,
     "^": np.power,
+    "%%": np.mod,
 }
+EXTREMES: dict[str, Callable[..., Floats]] = {"pmin": np.minimum, "pmax": np.maximum}
+COMPARISONS: dict[str, Callable[..., Floats]] = {
+    "==": partial(_compared, np.equal),
+    "!=": partial(_compared, np.not_equal),
+    "<": partial(_compared, np.less),
+    "<=": partial(_compared, np.less_equal),
+    ">": partial(_compared, np.greater),
+    ">=": partial(_compared, np.greater_equal),
+}
+LOGIC: dict[str, Callable[..., Floats]] = {"&": _both, "|": _either, "!": partial(np.subtract, 1)}
 MISSING = "missing"
 """The indicator of a column's gaps: the one operation that sees them before they are filled."""
 OPERATIONS: dict[str, Callable[..., Floats]] = {
     **ELEMENTARY,
     **ARITHMETIC,
+    **EXTREMES,
+    **COMPARISONS,
+    **LOGIC,
+    "%in%": _one_of,
     MISSING: _is_missing,
     "constant": np.positive,
     "orthogonal": _orthogonal,
+    "spline": spline,
+    "natural spline": natural_spline,
+    "band": _band,
+    "truth": np.positive,
 }
+OF_LABELS: dict[str, Callable[[str, Sequence[str]], float]] = {
+    "among": lambda label, labels: label in labels,
+    "numeral": lambda label, labels: as_number(label),
+}
+"""The operations whose argument is a text column."""
 
 
 @dataclass(frozen=True)
@@ -63,29 +119,47 @@ class Expression:
     operation: str = ""
     arguments: tuple["Expression", ...] = ()
     constants: tuple[float, ...] = ()
+    labels: tuple[str, ...] = ()
+    """Those that a text column is compared with; or, for a factor, those that 0, 1... stand for."""
 
     @classmethod
-    def of(cls, operation: str, *operands: "Expression | float") -> "Expression":
+    def of(
+        cls, operation: str, *operands: "Expression | float", labels: Sequence[str] = ()
+    ) -> "Expression":
         arguments = tuple(operand for operand in operands if isinstance(operand, Expression))
         constants = tuple(float(x) for x in operands if not isinstance(x, Expression))
-        return cls(None, operation, arguments, constants)
+        return cls(None, operation, arguments, constants, tuple(labels))
+
+    def parts(self) -> Iterator["Expression"]:
+        """Itself, and every expression within it."""
+        yield self
+        for argument in self.arguments:
+            yield from argument.parts()
 
     def columns(self) -> Iterator[str]:
-        if self.column is not None:
-            yield self.column
-        for argument in self.arguments:
-            yield from argument.columns()
+        return (part.column for part in self.parts() if part.column is not None)
 
     def evaluate(
-        self, values_of: Callable[[str], Floats], means: Mapping[str, float] | None = None
+        self,
+        values_of: Callable[[str], Floats],
+        levels: Mapping[str, Sequence[str]],
+        fills: Mapping[str, float | str],
     ) -> Floats:
-        """NaN or an infinity where an operation is undefined. `means` fill their columns' gaps."""
+        """NaN or an infinity where an operation is undefined.
+
+        A text column's values are codes for its `levels`. `fills` stand in their columns' gaps.
+        """
         if self.column is not None:
             values = values_of(self.column)
-            if means and self.column in means:
-                return np.where(np.isnan(values), means[self.column], values)
+            if self.column in fills:
+                return np.where(np.isnan(values), fills[self.column], values)
             return values
-        means = None if self.operation == MISSING else means
-        operands = [argument.evaluate(values_of, means) for argument in self.arguments]
+        if self.operation in OF_LABELS:
+            (name,), operation = self.columns(), OF_LABELS[self.operation]
+            gap = operation(str(fills[name]), self.labels) if name in fills else math.nan
+            by_code = np.array([*(operation(level, self.labels) for level in levels[name]), gap])
+            return np.asarray(by_code[values_of(name).astype(np.intp)], dtype=np.float64)
+        fills = {} if self.operation == MISSING else fills
+        operands = [argument.evaluate(values_of, levels, fills) for argument in self.arguments]
         with np.errstate(all="ignore"):
             return OPERATIONS[self.operation](*operands, *self.constants)

@@ -26,7 +26,7 @@ CLEAR_GAIN = 2.0
 def check_logged(used: UsedRows, encoder: Encoder, of_rates: bool) -> list[str]:
     """Remark on an offset that does not act as a logarithm. One `of_rates` must be able to."""
     name = used.recipe.offset
-    if name is None or used.recipe.exposure:
+    if name is None or used.recipe.exposure or used.recipe.offset_formula:
         return []
     parts = used.map(partial(_sums, encoder, name))
     ends, sums, log_sums = map(np.array, zip(*parts, strict=True))

@@ -33,15 +33,17 @@ NO_TARGET = Number("", Expression.of("constant", 0))
 
 @dataclass(frozen=True)
 class Factor:
-    """A text column, as one indicator for each level."""
+    """A text column, or labels that a formula computes, as one indicator for each level."""
 
     name: str
     levels: tuple[str, ...] = ()
     reduced: bool = False
     """Whether the first level, the reference, goes without an indicator."""
+    expression: Expression | None = None
+    """What computes the labels, if they are no column."""
 
     def columns(self) -> list[str]:
-        return [self.name]
+        return [self.name] if self.expression is None else list(self.expression.columns())
 
     def terms(self) -> list[str]:
         return [f"{self.name}[{level}]" for level in self.levels[self.reduced :]]
@@ -111,11 +113,13 @@ class Recipe:
     """Whether the offset is the logarithm of its column."""
     fills: dict[str, float | str] = field(default_factory=dict, hash=False)
     """What stands in the gaps of these columns: a mean, or the label of a level."""
+    offset_formula: Number | None = None
+    """An offset that is more than a column or its logarithm. `offset` is then its first column."""
 
     @property
     def offset_term(self) -> Number | None:
-        if self.offset is None:
-            return None
+        if self.offset is None or self.offset_formula is not None:
+            return self.offset_formula
         if self.exposure:
             return Number(f"log({self.offset})", Expression.of("log", Expression(self.offset)))
         return Number.of(self.offset)
@@ -149,7 +153,17 @@ class Recipe:
     def predictors(self) -> list[str]:
         """The columns that a prediction needs."""
         names = [name for f in self.features for part in f.parts for name in part.columns()]
-        return list(dict.fromkeys([*names, *filter(None, [self.offset])]))
+        return list(dict.fromkeys([*names, *self._offset_columns]))
+
+    @property
+    def _offset_columns(self) -> list[str]:
+        return [] if self.offset_term is None else self.offset_term.columns()
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """All that are evaluated, in fitting or predicting."""
+        parts = [self.target, self.offset_term, *(p for f in self.features for p in f.parts)]
+        return [part.expression for part in parts if part and part.expression]
 
     @property
     def columns(self) -> list[str]:
@@ -160,7 +174,13 @@ class Recipe:
     @property
     def fillable(self) -> list[str]:
         """The columns that serve only in features."""
-        others = {*self.target.columns(), self.weights, self.trials, self.offset, self.cluster}
+        others = {
+            *self.target.columns(),
+            *self._offset_columns,
+            self.weights,
+            self.trials,
+            self.cluster,
+        }
         return [name for name in self.predictors if name not in others]
 
     @property

@@ -66,6 +66,11 @@ class _Request:
         if options.formula is not None:
             formula = Formula.of(options.formula, names)
             labels += formula.labelled
+            if formula.offsets and (both := given.keys() & {"offset", "exposure"}):
+                raise BadInput(
+                    f"--{both.pop()} and offset() in --formula each give an offset.",
+                    "Give one of them. A formula may have several offsets.",
+                )
             needs_defaults = formula.has_dot
         else:
             if options.features is not None:
@@ -127,6 +132,7 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
     """`counted` says that the weights are counts."""
     columns, given = {column.name: column for column in table.columns}, request.given
     grouped = counted or not given.keys().isdisjoint(["trials", "offset", "exposure"])
+    grouped |= request.formula is not None and bool(request.formula.offsets)
     insisted = set(request.labels)
     judged = [columns[name] for name in request.spare if name not in insisted]
     unfit = _unfit(table, judged, grouped)
@@ -152,8 +158,8 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
         intercept=recipe.intercept and options.intercept,
         weights=given.get("weights"),
         trials=given.get("trials"),
-        offset=given.get("offset") or given.get("exposure"),
-        exposure="exposure" in given,
+        offset=recipe.offset or given.get("offset") or given.get("exposure"),
+        exposure=recipe.exposure or "exposure" in given,
         cluster=given.get("cluster"),
         dates=tuple(name for name in recipe.columns if columns[name].kind is Kind.DATE),
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlecli.arrays import Ints
 from mlecli.design.expressions import Expression
+from mlecli.design.recipe import Factor
 from mlecli.design.used_rows import UsedRows
 from mlecli.design.values import Values
 from mlecli.likelihoods.counts import not_a_count
@@ -29,14 +30,15 @@ class Tabulation:
 
 def tabulate(used: UsedRows, labelled: bool) -> Tabulation:
     """Unless the target is to be `labelled`, only whether it has two values or more is learnt."""
-    recipe, columns, target = used.recipe, used.columns, used.recipe.target
+    recipe, target = used.recipe, used.recipe.target
     numeric = target.expression.column not in used.values.text
-    text = [columns[name] for name in [*recipe.factors, *([] if numeric else [target.name])]]
-    counts = {column.name: np.zeros(len(column.levels), dtype=np.int64) for column in text}
+    factors = [*recipe.factors.values(), *([] if numeric else [Factor(target.name)])]
+    known = [used.values.labels(factor) for factor in factors]
+    counts = [np.zeros(len(labels), dtype=np.int64) for labels in known]
     most = MOST_CLASSES if labelled else 2
     counter = _Counter(
         used.values,
-        [column.slot for column in text],
+        factors,
         target.expression if numeric else None,
         most,
         recipe.offset is not None,
@@ -45,17 +47,18 @@ def tabulate(used: UsedRows, labelled: bool) -> Tabulation:
     rows, all_counts = 0, True
     for size, tallies, targets, are_counts in used.map(counter):
         rows, all_counts = rows + size, all_counts and are_counts
-        for total, (codes, tally) in zip(counts.values(), tallies, strict=True):
+        for total, (codes, tally) in zip(counts, tallies, strict=True):
             total[codes] += tally
         if len(values) <= most:
             values.update(targets)
     seen = {
-        column.name: {column.levels[i]: int(tally[i]) for i in np.flatnonzero(tally).tolist()}
-        for column, tally in zip(text, counts.values(), strict=True)
+        factor.name: {labels[i]: int(tally[i]) for i in np.flatnonzero(tally).tolist()}
+        for factor, labels, tally in zip(factors, known, counts, strict=True)
     }
-    levels = {name: sort_labels(labels) for name, labels in seen.items()}
+    # Computed labels, such as bands, come in an order of their own.
+    levels = {f.name: (list if f.expression else sort_labels)(seen[f.name]) for f in factors}
     for name, fill in recipe.fills.items():
-        if isinstance(fill, str):
+        if isinstance(fill, str) and name in levels:
             levels[name].append(fill)
     if numeric:
         labels = {number_label(value): values[value] for value in sorted(values)}
@@ -67,9 +70,9 @@ def tabulate(used: UsedRows, labelled: bool) -> Tabulation:
 @dataclass(frozen=True)
 class _Counter:
     values: Values
-    text_slots: list[int]
+    factors: list[Factor]
     target: Expression | None
-    """None if it is text, and so among the slots."""
+    """None if it is text, and so among the factors."""
     most: int
     has_offset: bool
 
@@ -77,8 +80,9 @@ class _Counter:
         self, chunk: Chunk, index: Ints
     ) -> tuple[int, list[tuple[Ints, Ints]], dict[float, int], bool]:
         tallies: list[tuple[Ints, Ints]] = []
-        for slot in self.text_slots:
-            tally = np.bincount(chunk.codes[slot] + 1)[1:]  # A gap to be filled has the code -1.
+        for factor in self.factors:
+            # A gap to be filled has the code -1.
+            tally = np.bincount(self.values.codes(factor, chunk) + 1)[1:]
             codes = np.flatnonzero(tally)
             tallies.append((codes, tally[codes]))
         if self.target is None:

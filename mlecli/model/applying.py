@@ -19,6 +19,7 @@ OFF_ALIAS = 1e-6
 """In standard deviations: a row further than this from a relation among the columns breaks it."""
 WORST_ROUNDING = 100 * ROUNDING
 """Of one value. An alias is judged on the average of its rows, so single ones may be worse."""
+UNSEEN_COMBINATION = "the fitted rows had no such combination of values"
 
 
 @dataclass
@@ -121,13 +122,15 @@ class Applier:
         }
         for name, rows in unseen.items():
             sure &= ~rows
+            if (factor := model.recipe.factors[name]).expression is not None:
+                rule_out(encoder.values.codes(factor, chunk) < 0, f"{name} is undefined")
             if name in self.closed and (labels := self._labels(chunk, name, rows & usable)):
                 example = next(iter(labels))
                 rule_out(rows, f"{name} has a level that is new to the model, such as {example!r}")
         with np.errstate(all="ignore"):
             x, offset = encoder.matrix(chunk), encoder.offset(chunk)
             eta = x.times(model.predictor.beta) + (0 if offset is None else offset)
-            rule_out(self._breaks_aliases(x), "the fitted rows had no such combination of values")
+            rule_out(self.breaks_aliases(x), UNSEEN_COMBINATION)
             if model.predictor.direction is not None:
                 limit = self._limit(x, np.array(model.predictor.direction))
                 eta, sure = eta + limit, sure & ~limit.any(axis=0)
@@ -142,10 +145,11 @@ class Applier:
         return Applied(x, eta, usable, sure & usable, remarks)
 
     def _labels(self, chunk: Chunk, name: str, rows: Mask) -> Counter[str]:
-        column = self.columns[name]
-        return Counter(column.levels[code] for code in chunk.codes[column.slot, rows].tolist())
+        values, factor = self.encoder.values, self.model.recipe.factors[name]
+        labels = values.labels(factor)
+        return Counter(labels[code] for code in values.codes(factor, chunk)[rows].tolist())
 
-    def _breaks_aliases(self, x: Matrix) -> Mask:
+    def breaks_aliases(self, x: Matrix) -> Mask:
         training, scaling = self.model.training, self.model.predictor.scaling
         if training is None or not training.aliases:
             return np.zeros(len(x), dtype=bool)

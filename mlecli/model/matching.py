@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from mlecli.design.expressions import OF_LABELS
 from mlecli.design.recipe import Recipe
 from mlecli.errors import BadInput
 from mlecli.model.fitted import Fitted
@@ -103,7 +104,12 @@ def has_column(name: str, names: Sequence[str]) -> bool:
 
 def _labels(model: Trained) -> Mapping[str, Sequence[str]]:
     recipe = model.recipe
-    levels = {name: factor.levels for name, factor in recipe.factors.items()}
+    levels: dict[str, tuple[str, ...]] = {}
+    for part in (part for whole in recipe.expressions for part in whole.parts()):
+        if part.operation in OF_LABELS:
+            (name,) = part.columns()
+            levels[name] = tuple(dict.fromkeys([*levels.get(name, ()), *part.labels]))
+    levels |= {name: factor.levels for name, factor in recipe.factors.items()}
     return levels | ({recipe.target.name: recipe.classes} if recipe.classes else {})
 
 

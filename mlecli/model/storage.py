@@ -142,10 +142,11 @@ def _check(model: Fitted) -> None:
     }
     for part in (part for part, agrees in agreements.items() if not agrees):
         raise ValueError(part)
-    for number in [recipe.target, *(n for feature in recipe.features for n in feature.numbers)]:
-        _try_out(number.expression)
+    for expression in recipe.expressions:
+        _try_out(expression)
 
 
 def _try_out(expression: Expression) -> None:
-    if expression.evaluate(lambda name: np.ones(2)).shape != (2,):
+    levels = dict.fromkeys(expression.columns(), ())
+    if expression.evaluate(lambda name: np.zeros(2), levels, {}).shape != (2,):
         raise ValueError("formula")

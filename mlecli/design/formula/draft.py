@@ -1,17 +1,18 @@
 """A formula matched to a header, and the draft of its recipe, in which calls are still calls."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from mlecli.design.expressions import ARITHMETIC, Expression
+from mlecli.design.expressions import Expression
 from mlecli.design.formula import syntax
-from mlecli.design.formula.functions import FUNCTIONS, LABELLING
-from mlecli.design.formula.syntax import Call, Constant, Dot, Name, Node, Operation, refusal, walk
-from mlecli.design.formula.terms import Expansion
+from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
+from mlecli.design.formula.syntax import Call, Dot, Name, Node, Operation, refusal, walk
+from mlecli.design.formula.terms import Expansion, Term
+from mlecli.design.formula.translation import Translator, check_call, is_condition
 from mlecli.design.recipe import Factor, Feature, Number, Recipe, part_of
 from mlecli.design.refusals import find_all
-from mlecli.reading import Column, Kind
+from mlecli.reading import Column
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Formula:
     labelled: list[str]
     """The columns that it asks to have read as labels."""
     has_dot: bool
+    offsets: list[Call]
 
     @classmethod
     def of(cls, text: str, names: Sequence[str]) -> "Formula":
@@ -32,86 +34,92 @@ class Formula:
         if not isinstance(tree, Operation) or tree.operator != "~" or tildes > 1:
             raise refusal("it needs one ~ between the target and the features")
         calls = [node for node in nodes if isinstance(node, Call)]
-        labelled = [_labelled_name(call) for call in calls if call.function in LABELLING]
         for call in calls:
-            if call.function not in LABELLING:
-                _settings(call)
+            check_call(call)
+        labelled = [name for call in calls if (name := _labelled_name(call))]
         columns = find_all((node.text for node in nodes if isinstance(node, Name)), names)
+        labelled = [columns[name] for name in labelled]
+        offsets = [call for call in calls if call.function == OFFSET]
         target, terms = tree.arguments
-        return cls(target, terms, columns, [columns[name] for name in labelled], Dot() in nodes)
+        return cls(target, terms, columns, labelled, Dot() in nodes, offsets)
 
     def recipe(self, table: Mapping[str, Column], spare: Sequence[str]) -> Recipe:
-        """`spare` are the columns that `.` stands for, unless the target uses them."""
-        if not isinstance(self.target, Name | Call):
+        """`spare` are the columns that `.` stands for, unless the target or an offset uses them."""
+        translator = Translator(self.columns, table)
+        if not isinstance(self.target, Name | Call) or self.target in self.offsets:
             raise refusal("it needs one target to the left of ~", "Put arithmetic inside I().")
-        part = self._variable(table, self.target)
-        target = part if isinstance(part, Number) else Number.of(part.name)
-        taken = target.columns()
+        part = _variable(translator, self.target)
+        target = Number(part.name, part.expression or Expression(part.name))
+        if isinstance(part, Factor) and part.expression and not part.expression.labels:
+            raise refusal(f"{part.name} cannot be the target", "For two bands, write I(y > 10).")
+        offsets = {_variable(translator, call): call for call in self.offsets}
+        taken = {name for each in (target, *offsets) for name in each.columns()}
         dot = [part_of(table[name]) for name in spare if name not in taken]
-        expansion = Expansion(partial(self._variable, table), self._spelt, dot)
+        expansion = Expansion(partial(_variable, translator), translator.spelt, dot)
         try:
             terms = expansion.terms(self.terms)
         except RecursionError:
             raise refusal("it has too long a product") from None
         if any(part in term for term in terms):
             raise refusal(f"the target {target.name!r} also stands to the right of ~")
-        features = tuple(Feature(":".join(part.name for part in term), term) for term in terms)
-        return Recipe(target, features, expansion.intercept)
-
-    def _spelt(self, node: Node) -> str:
-        return syntax.spelt(node, self.columns)
-
-    def _variable(self, table: Mapping[str, Column], node: Node) -> Number | Factor:
-        if isinstance(node, Name):
-            return part_of(table[self.columns[node.text]])
-        if isinstance(node, Call) and node.function in LABELLING:
-            return Factor(self.columns[_labelled_name(node)])
-        number = Number(self._spelt(node), self._expression(table, node))
-        if not number.columns():
-            raise refusal(f"{number.name} uses no column")
-        return number
-
-    def _expression(self, table: Mapping[str, Column], node: Node) -> Expression:
-        match node:
-            case Constant(value):
-                return Expression.of("constant", value)
-            case Name(text):
-                if (column := table[self.columns[text]]).kind is Kind.TEXT:
-                    raise refusal(f"{column.name!r} holds labels, and arithmetic needs numbers")
-                return Expression(column.name)
-            case Operation(sign, (inner,)):
-                return Expression.of("*", self._expression(table, inner), -1 if sign == "-" else 1)
-            case Operation(operator, sides) if operator in ARITHMETIC:
-                return Expression.of(operator, *(self._expression(table, side) for side in sides))
-            case Call(function, (inner, *_)) if function in FUNCTIONS:
-                return Expression.of(function, self._expression(table, inner), *_settings(node))
-        raise refusal(f"{self._spelt(node)} is not a number, so it cannot stand inside a call")
+        features = tuple(_feature(term) for term in terms if offsets.keys().isdisjoint(term))
+        added = [call.arguments[0] for offset, call in offsets.items() if (offset,) in terms]
+        if len(features) + len(added) < len(terms):
+            raise refusal("an offset cannot be crossed with a term", "Add it, as in + offset(x).")
+        return _with_offset(Recipe(target, features, expansion.intercept), translator, added)
 
 
-def _labelled_name(call: Call) -> str:
+def _feature(term: Term) -> Feature:
+    return Feature(":".join(part.name for part in term), term)
+
+
+def _with_offset(recipe: Recipe, translator: Translator, summands: list[Node]) -> Recipe:
+    """A column is what `--offset` gives, and its logarithm what `--exposure` does."""
+    match summands:
+        case []:
+            return recipe
+        case [Name(text)]:
+            return replace(recipe, offset=translator.names[text])
+        case [Call("log", (Name(text),))]:
+            return replace(recipe, offset=translator.names[text], exposure=True)
+    total = Expression.of("+", *map(translator.number, summands))
+    offset = Number(" + ".join(map(translator.spelt, summands)), total)
+    return replace(recipe, offset=offset.columns()[0], offset_formula=offset)
+
+
+def _variable(translator: Translator, node: Node) -> Number | Factor:
+    """What a name or a call stands for. As in R, a condition is a factor of false and true."""
+    if isinstance(node, Name):
+        return part_of(translator.table[translator.names[node.text]])
+    name = translator.spelt(node)
+    if not isinstance(node, Call):
+        raise refusal(f"{name} is no term", f"To compute with it, write I({name}).")
+    if column := _labelled_name(node):
+        return Factor(translator.names[column])
+    inner = node.arguments[0] if node.function in (*LABELLING, OFFSET) else node
+    part: Number | Factor
+    if is_condition(inner) and node.function != OFFSET:
+        truth = Expression.of("truth", translator.number(inner), labels=("false", "true"))
+        part = Factor(name, expression=truth)
+    elif node.function in FUNCTIONS and FUNCTIONS[node.function].gives_labels:
+        part = Factor(name, expression=translator.call(node))
+    else:
+        part = Number(name, translator.number(inner))
+    if not part.columns():
+        raise refusal(f"{name} uses no column")
+    return part
+
+
+def _labelled_name(call: Call) -> str | None:
+    """The column that the call has read as labels, if it does that."""
     match call.arguments:
+        case _ if call.function not in LABELLING:
+            return None
         case (Name(text),):
             return text
+        case (inner,) if is_condition(inner):
+            return None
     raise refusal(
         f"{call.function}() takes one column and nothing else",
         "To choose the first level, use --reference.",
     )
-
-
-def _settings(call: Call) -> list[float]:
-    """The numbers that follow a call's argument, in its function's order."""
-    if call.function not in FUNCTIONS:
-        known = ", ".join([*FUNCTIONS, *LABELLING])
-        raise refusal(f"it has no function {call.function!r}", f"The functions are {known}.")
-    defaults = FUNCTIONS[call.function].settings
-    unset = [name for name in defaults if name not in call.keywords]
-    settings = dict(defaults)
-    for keyword, argument in zip(call.keywords[1:], call.arguments[1:], strict=True):
-        name = keyword or (unset.pop(0) if unset else "")
-        if name not in defaults or not isinstance(argument, Constant):
-            form = ", ".join(["x", *(f"{name}=NUMBER" for name in defaults)])
-            raise refusal(
-                f"{call.function}() takes no such argument", f"Write {call.function}({form})."
-            )
-        settings[name] = argument.value
-    return list(settings.values())

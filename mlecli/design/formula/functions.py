@@ -5,7 +5,7 @@ so a saved model needs nothing from here.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,8 +13,10 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.design.expressions import ELEMENTARY, Expression
+from mlecli.design.formula.arguments import LABELS, NUMBER, NUMBERS, SWITCH, Argument, Forms
+from mlecli.design.formula.bands import bands
+from mlecli.design.formula.bases import b_spline, natural_basis
 from mlecli.design.formula.syntax import refusal
-from mlecli.design.used_rows import UsedRows
 from mlecli.design.values import Values
 from mlecli.errors import BadInput, counted
 from mlecli.reading import Chunk
@@ -25,60 +27,47 @@ VANISHED = 1e-9
 
 
 @dataclass(frozen=True)
-class Argument:
-    """The numbers that a function is applied to, on the rows of the fit."""
-
-    used: UsedRows
-    expression: Expression
-    term: str
-    """Where it stands, for messages."""
-
-
-@dataclass(frozen=True)
 class Function:
-    columns: Callable[[Expression, Sequence[float]], list[Expression]]
-    """From the argument and what was learnt."""
-    learn: Callable[..., Sequence[float]] | None = None
-    """From an `Argument` and the settings."""
-    settings: Mapping[str, float] = field(default_factory=dict)
-    """The numbers that may follow the argument, with their defaults."""
+    columns: Callable[..., list[Expression]]
+    """From an `Argument` and the settings, whose names have _ for . and are in lower case."""
+    settings: Forms = field(default_factory=dict)
+    learns: bool = True
+    """Whether it passes over the rows."""
+    gives_labels: bool = False
 
 
-def _elementary(name: str, x: Expression, learnt: Sequence[float]) -> list[Expression]:
-    return [Expression.of(name, x)]
+def _elementary(name: str, x: Argument) -> list[Expression]:
+    return [Expression.of(name, x.expression)]
 
 
-def _unchanged(x: Expression, learnt: Sequence[float]) -> list[Expression]:
-    return [x]
+def _unchanged(x: Argument) -> list[Expression]:
+    return [x.expression]
 
 
-def _learn_mean(x: Argument) -> Sequence[float]:
+def _centred(x: Argument) -> list[Expression]:
     n, _, total = _sums(x, [])
-    return [total / n]
+    return [Expression.of("-", x.expression, total / n)]
 
 
-def _centred(x: Expression, learnt: Sequence[float]) -> list[Expression]:
-    return [Expression.of("-", x, *learnt)]
-
-
-def _learn_scale(x: Argument) -> Sequence[float]:
+def _scaled(x: Argument) -> list[Expression]:
     """The recurrence gives a mean square of 1, and R's scale() divides by n - 1."""
     n, recurrence = _recurrence(x, 1)
-    return [math.sqrt(n / (n - 1)) if n > 1 else 1.0, *recurrence]
+    return _polynomials(x, math.sqrt(n / (n - 1)) if n > 1 else 1.0, recurrence)
 
 
-def _learn_poly(x: Argument, degree: float) -> Sequence[float]:
+def _poly(x: Argument, degree: float = 1, raw: bool = False) -> list[Expression]:
     """The columns of R's poly() have a sum of squares of 1."""
     if degree not in range(1, MOST_DEGREE + 1):
         raise refusal(f"the degree in {x.term} must be a whole number from 1 to {MOST_DEGREE}")
+    if raw:
+        return [Expression.of("^", x.expression, power + 1) for power in range(int(degree))]
     n, recurrence = _recurrence(x, int(degree))
-    return [math.sqrt(n), *recurrence]
+    return _polynomials(x, math.sqrt(n), recurrence)
 
 
-def _polynomials(x: Expression, learnt: Sequence[float]) -> list[Expression]:
-    divisor, *recurrence = learnt
+def _polynomials(x: Argument, divisor: float, recurrence: list[float]) -> list[Expression]:
     return [
-        Expression.of("/", Expression.of("orthogonal", x, *recurrence[:end]), divisor)
+        Expression.of("/", Expression.of("orthogonal", x.expression, *recurrence[:end]), divisor)
         for end in range(2, len(recurrence) + 1, 2)
     ]
 
@@ -114,12 +103,22 @@ def _chunk_sums(
         return np.array([weight.sum(), squares.sum(), (squares * values.of(x, chunk)).sum()])
 
 
+_KNOTS = {"df": NUMBER, "knots": NUMBERS}
+_ENDS = {"intercept": SWITCH, "Boundary.knots": NUMBERS}
 FUNCTIONS: dict[str, Function] = {
-    **{name: Function(partial(_elementary, name)) for name in ELEMENTARY},
-    "center": Function(_centred, _learn_mean),
-    "scale": Function(_polynomials, _learn_scale),
-    "poly": Function(_polynomials, _learn_poly, {"degree": 1}),
-    "I": Function(_unchanged),
+    **{name: Function(partial(_elementary, name), learns=False) for name in ELEMENTARY},
+    "center": Function(_centred),
+    "scale": Function(_scaled),
+    "poly": Function(_poly, {"degree": NUMBER, "raw": SWITCH}),
+    "ns": Function(natural_basis, _KNOTS | _ENDS),
+    "bs": Function(b_spline, _KNOTS | {"degree": NUMBER} | _ENDS),
+    "cut": Function(
+        bands,
+        {"breaks": NUMBERS, "labels": LABELS, "include.lowest": SWITCH, "right": SWITCH},
+        gives_labels=True,
+    ),
+    "I": Function(_unchanged, learns=False),
 }
-LABELLING = ("C",)
+LABELLING = ("C", "factor", "as.factor")
 """These have a column read as labels, so they act before any row is seen."""
+OFFSET = "offset"

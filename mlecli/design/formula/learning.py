@@ -7,15 +7,17 @@ from itertools import product
 
 from mlecli.design.checks import refuse_undefined
 from mlecli.design.expressions import Expression
-from mlecli.design.formula.functions import FUNCTIONS, Argument
+from mlecli.design.formula.arguments import LABELS, NUMBERS, Argument
+from mlecli.design.formula.functions import FUNCTIONS
 from mlecli.design.formula.syntax import refusal
 from mlecli.design.formula.terms import MOST_TERMS, too_many_terms
+from mlecli.design.formula.translation import Invocation
 from mlecli.design.recipe import Factor, Feature, Number, Recipe
 from mlecli.design.used_rows import UsedRows
 
 
 def learn(used: UsedRows) -> Recipe:
-    learner, recipe = _Learner(used), used.recipe
+    learner, recipe = Learner(used), used.recipe
     choices = [[learner.parts(part) for part in feature.parts] for feature in recipe.features]
     if sum(math.prod(map(len, term)) for term in choices) > MOST_TERMS + len(used.columns):
         raise too_many_terms()
@@ -25,18 +27,24 @@ def learn(used: UsedRows) -> Recipe:
         for parts in product(*term)
     )
     target = Number(recipe.target.name, learner.single(recipe.target.expression, "the target"))
-    return replace(recipe, target=target, features=features)
+    if (offset := recipe.offset_formula) is not None:
+        offset = Number(offset.name, learner.single(offset.expression, "the offset"))
+    return replace(recipe, target=target, features=features, offset_formula=offset)
 
 
 @dataclass(frozen=True)
-class _Learner:
+class Learner:
     used: UsedRows
     known: dict[Expression, list[Expression]] = field(default_factory=dict)
     """So that a call in many terms is learnt once."""
 
     def parts(self, part: Number | Factor) -> Sequence[Number | Factor]:
         if isinstance(part, Factor):
-            return [part]
+            if part.expression is None:
+                return [part]
+            codes = self.single(part.expression, part.name)
+            refuse_undefined(self.used, Number(part.name, codes))
+            return [replace(part, expression=codes)]
         columns = self._columns(part.expression, part.name)
         if len(columns) == 1:
             return [Number(part.name, columns[0])]
@@ -56,12 +64,17 @@ class _Learner:
 
     def _written_out(self, expression: Expression, term: str) -> list[Expression]:
         arguments = tuple(self.single(argument, term) for argument in expression.arguments)
-        if (function := FUNCTIONS.get(expression.operation)) is None:
+        if not isinstance(expression, Invocation):
             return [replace(expression, arguments=arguments)]
-        (x,) = arguments
-        if function.learn is None:
-            return function.columns(x, ())
-        refuse_undefined(self.used, Number(term, x))
-        return function.columns(
-            x, function.learn(Argument(self.used, x, term), *expression.constants)
-        )
+        function, (x,) = FUNCTIONS[expression.operation], arguments
+        if function.learns:
+            if not any(x.columns()):
+                raise refusal(f"{expression.operation}() in {term} uses no column")
+            refuse_undefined(self.used, Number(term, x))
+        settings = {
+            name.lower().replace(".", "_"): (
+                values if function.settings[name] in (NUMBERS, LABELS) else values[0]
+            )
+            for name, values in expression.settings
+        }
+        return function.columns(Argument(self.used, x, term), **settings)

@@ -7,17 +7,31 @@ from dataclasses import dataclass
 
 from mlecli.errors import BadInput
 
-BINARY = {"~": 1, "+": 2, "-": 2, "*": 3, "/": 3, "%in%": 4, ":": 5, "^": 7}
+BINARY = {
+    "~": 1,
+    **dict.fromkeys(["|", "||"], 2),
+    **dict.fromkeys(["&", "&&"], 3),
+    **dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5),
+    **dict.fromkeys(["+", "-"], 6),
+    **dict.fromkeys(["*", "/"], 7),
+    **dict.fromkeys(["%in%", "%%"], 8),
+    ":": 9,
+    "^": 11,
+}
 """How tightly each operator binds. Only ^ groups from the right."""
-SIGN, ATOM = 6, 8
+UNARY = {"!": 4, "+": 10, "-": 10}
+ATOM = 12
+CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": math.inf}
 LONGEST = 20_000
 DEEPEST = 100
 """Of brackets and calls inside one another, and of the arithmetic in one call."""
+USUAL_REMEDY = "Write it as in 'y ~ log(x) + a*b', with `backticks` around unusual names."
 
 WORD = r"""[^-+*/^:~|&=<>!%,;`'"()\[\]{}\s]"""
 TOKEN = re.compile(
     rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{WORD}))"
-    rf"|(?P<name>{WORD}+)|(?P<quoted>`[^`]+`)|(?P<symbol>\*\*|%in%|\S)"
+    rf"""|(?P<name>{WORD}+)|(?P<quoted>`[^`]+`)|(?P<text>'[^']*'|"[^"]*")"""
+    r"|(?P<symbol>\*\*|%in%|%%|[=!<>]=|&&|\|\||\S)"
 )
 
 
@@ -29,6 +43,13 @@ class Name:
 @dataclass(frozen=True)
 class Constant:
     value: float
+
+
+@dataclass(frozen=True)
+class Text:
+    """A label in quotes."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -51,12 +72,19 @@ class Operation:
     """One for a sign, any number for a sum, else two."""
 
 
-Node = Name | Constant | Dot | Call | Operation
+Node = Name | Constant | Text | Dot | Call | Operation
 
 
-def refusal(why: str, remedy: str = "") -> BadInput:
-    usual = "Write it as in 'y ~ log(x) + a*b', with `backticks` around unusual names."
-    return BadInput(f"--formula cannot be used: {why}.", remedy or usual)
+class Unusable(BadInput):
+    """Its message names `--formula`. For another option, make a new one from `why`."""
+
+    why = ""
+
+
+def refusal(why: str, remedy: str = "") -> Unusable:
+    error = Unusable(f"--formula cannot be used: {why}.", remedy or USUAL_REMEDY)
+    error.why = why
+    return error
 
 
 def parse(text: str) -> Node:
@@ -93,14 +121,19 @@ def spelt(node: Node, columns: Mapping[str, str], binding: int = 0, depth: int =
     match node:
         case Name(written):
             token = TOKEN.fullmatch(text := columns[written])
-            text = text if token and token.lastgroup == "name" else f"`{text}`"
+            if not token or token.lastgroup != "name" or text in CONSTANTS:
+                text = f"`{text}`"
         case Constant(value):
-            text = repr(value)
+            text = next(
+                (word for word in CONSTANTS if repr(CONSTANTS[word]) == repr(value)), repr(value)
+            )
+        case Text(label):
+            text = f'"{label}"' if "'" in label else f"'{label}'"
         case Call(function, arguments, keywords):
             pairs = zip(keywords, map(inner, arguments), strict=True)
             text = f"{function}({', '.join(f'{k}={a}' if k else a for k, a in pairs)})"
         case Operation(sign, (argument,)):
-            own, text = SIGN, sign + inner(argument, SIGN)
+            own, text = UNARY[sign], sign + inner(argument, UNARY["-"])
         case Operation("^", (left, right)):
             own, text = BINARY["^"], f"{inner(left, ATOM)}^{inner(right, BINARY['^'])}"
         case Operation(operator, (first, *others)):
@@ -145,7 +178,7 @@ class _Parser:
         node = self.operand(depth + 1)
         while BINARY.get(self.peek(), 0) > binding:
             operator = self.take()
-            right = self.expression(SIGN if operator == "^" else BINARY[operator], depth + 1)
+            right = self.expression(UNARY["-"] if operator == "^" else BINARY[operator], depth + 1)
             match node:
                 case Operation("+", (_, _, *_) as summands) if operator == "+":
                     node = Operation("+", (*summands, right))
@@ -155,7 +188,7 @@ class _Parser:
 
     def operand(self, depth: int) -> Node:
         kind = self.tokens[self.place].lastgroup if self.peek() else "symbol"
-        if kind == "symbol" and self.peek() not in ("+", "-", "("):
+        if kind == "symbol" and self.peek() not in (*UNARY, "("):
             raise self.stuck()
         text = self.take()
         if text == "(":
@@ -163,7 +196,11 @@ class _Parser:
             self.expect(")")
             return inner
         if kind == "symbol":
-            return Operation(text, (self.expression(SIGN, depth),))
+            return Operation(text, (self.expression(UNARY[text], depth),))
+        if kind == "text":
+            return Text(text[1:-1])
+        if text in CONSTANTS:
+            return Constant(CONSTANTS[text])
         if kind == "number":
             if not math.isfinite(value := float(text)):
                 raise refusal(f"the number {text[:30]} is too large")
@@ -180,6 +217,9 @@ class _Parser:
             keywords.append(self.take() if self.peek(1) == "=" else None)
             if keywords[-1] is not None:
                 self.expect("=")
-            arguments.append(self.expression(0, depth))
+            argument = self.expression(0, depth)
+            if len(arguments) and keywords[-1] and argument in (Name("T"), Name("F")):
+                argument = Constant(argument == Name("T"))
+            arguments.append(argument)
         self.expect(")")
         return Call(function, tuple(arguments), tuple(keywords))
