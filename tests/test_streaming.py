@@ -23,7 +23,8 @@ from support import (
 )
 
 import mlecli
-from mlecli import BadInput, NoEstimate, reading
+from mlecli import BadInput, NoEstimate
+from mlecli.reading import Chunk
 from mlecli.reading.delimited import opening, pieces
 from mlecli.rows import partitions, passes
 
@@ -41,8 +42,7 @@ def tiny_blocks(piece=3000):
     def in_processes(table):
         key = id(table.handles)
         if key not in tables:
-            handles = stack.enter_context(reading.shared(table.handles))
-            tables[key] = table, Processes(pool(), handles)
+            tables[key] = table, Processes(pool(), [handle.load() for handle in table.handles])
         return tables[key][1]
 
     with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
@@ -52,7 +52,9 @@ def tiny_blocks(piece=3000):
         patch.setattr(passes, "SLICE_CELLS", piece // 4)
         stack.callback(partitions.provider.reset, partitions.provider.set(in_processes))
         yield {"memory": "1k"}
-    assert any(table.spilled and len(table.handles) > 2 for table, _ in tables.values())
+    assert any(
+        len(t.handles) > 2 and not isinstance(t.handles[0], Chunk) for t, _ in tables.values()
+    )
 
 
 def untidy(noise, n=161):

@@ -1,94 +1,133 @@
-"""One file's batches, assembled into the table's chunks."""
+"""One pass over the files: their batches become the table's chunks, and their cells are counted.
 
+A copy can read some of the rows elsewhere. `absorb` then takes in what it has found.
+"""
+
+import csv
 from collections import Counter
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import count
+from operator import add
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.reading.batch import Batch, Part, Request
+from mlecli.reading.batch import Batch, File, Part, Request, csv_record
 from mlecli.reading.cells.levels import Levels
-from mlecli.reading.cells.quantities import Quantities
+from mlecli.reading.cells.quantities import Quantities, tally_of
 from mlecli.reading.cells.tally import WHOLE, ZERO, Form, Tally
+from mlecli.reading.names import column_names, positions
+from mlecli.reading.places import Places
 from mlecli.reading.plan import Plan
-from mlecli.reading.table import Chunk, Kind
+from mlecli.reading.read_options import ReadOptions
+from mlecli.reading.table import Chunk, Kind, Spelling
 
 Reader: TypeAlias = Quantities | Levels | None
 """`None` for a column that is passed over."""
+Records: TypeAlias = Callable[[], list[str]]
 
 
+@dataclass
 class Assembly:
-    def __init__(
-        self,
-        part: Part,
-        order: Sequence[int],
-        plan: Plan,
-        readers: Sequence[Reader],
-        slots: Sequence[int],
-    ) -> None:
-        """Column `j` of the table is column `order[j]` of the file."""
-        self._plan, self._readers, self._slots = plan, readers, slots
-        self._column_at = {at: j for j, at in enumerate(order)}
-        self._tallies = [
-            Tally() if reader else plan.evidence[j] for j, reader in enumerate(readers)
+    names: Sequence[str]
+    spellings: Sequence[Spelling]
+    readers: Sequence[Reader]
+    options: ReadOptions
+    plans: dict[int, Plan]
+    """By the number of the file. One that has none yet gets it from its first cells."""
+    places: Places
+    tallies: dict[int, list[Tally]] = field(default_factory=dict)
+    """By the number of the file: the cells of each column of numbers or dates."""
+
+    @cached_property
+    def slots(self) -> list[int]:
+        numbers, codes = count(), count()
+        return [next(codes if isinstance(reader, Levels) else numbers) for reader in self.readers]
+
+    def chunks(self, file: File, part: Part) -> Iterator[tuple[Chunk, Records]]:
+        order = positions(self.names, column_names(part.header))
+        if file.number not in self.plans:
+            evidence, mark = sampled(part, order, self.options), self.options.decimal
+            self.plans[file.number] = Plan.of(part.sep, evidence, self.spellings, mark)
+        plan, column_at = self.plans[file.number], {at: j for j, at in enumerate(order)}
+        tallies = self.tallies[file.number] = [
+            Tally() if reader else seen
+            for reader, seen in zip(self.readers, plan.evidence, strict=True)
         ]
-        self._bare = {
+        bare = {
             j: form
             for j, at in enumerate(order)
-            if isinstance(readers[j], Quantities)
-            and (form := self._bare_form(j, part.declared.get(at)))
+            if self.readers[j] and (form := plan.bare_form(j, part.declared.get(at)))
         }
-        self._values = [reader for reader in readers if not isinstance(reader, Levels)]
-        self._converted = np.zeros((2, len(self._values)), np.int64)
-        """By slot, the numbers other than 0, and the zeros, that the source has converted."""
-        self._ignored = {at for at, reader in zip(order, readers, strict=True) if reader is None}
-        self.request = Request(
-            len(self._values),
-            {order[j]: slots[j] for j in self._bare},
-            plan.decimal,
-            {order[j] for j, form in self._bare.items() if form == WHOLE},
-            self._ignored,
-        )
+        height = sum(not isinstance(reader, Levels) for reader in self.readers)
+        ignored = {at for at, j in column_at.items() if self.readers[j] is None}
+        slots = {order[j]: self.slots[j] for j in bare}
+        whole = {order[j] for j, form in bare.items() if form == WHOLE}
+        converted = np.zeros((3, height), np.int64)
+        self.places.open(file, part)
+        for offered in part.batches(Request(height, slots, plan.decimal, whole, ignored)):
+            start, batch = self.places.rows, self.places.add(offered)
+            if not len(batch.lines):
+                continue
+            numbers = batch.numbers
+            codes = np.full((len(order) - height, len(batch.lines)), -1, np.int32)
+            if self.options.missing.numbers:
+                numbers[np.isin(numbers, self.options.missing.numbers)] = np.nan
+            filled = [slot for at, slot in slots.items() if at not in batch.cells]
+            converted[:, filled] += _gaps_zeros_others(numbers)[:, filled]
+            for at, cells in batch.cells.items():
+                j = column_at[at]
+                reader, slot = self.readers[j], self.slots[j]
+                if isinstance(reader, Quantities):
+                    numbers[slot] = reader.convert(cells, start, plan.spellings[j], tallies[j])
+                elif reader and at not in ignored:
+                    codes[slot] = reader.encode(cells, start, plan.spellings[j])
+                    if reader.given_up:
+                        ignored.add(at)
+            yield Chunk(start, numbers, codes), partial(_in_order, batch, order)
+        for j, form in bare.items():
+            gaps, zeros, others = converted[:, self.slots[j]].tolist()
+            tallies[j].rows += Counter({form: others, ZERO: zeros})
+            if reader := self.readers[j]:
+                reader.gaps += gaps
 
-    def chunk(self, batch: Batch, start: int, missing: Sequence[float]) -> Chunk:
-        """`start` rows come before these, and the numbers `missing` stand for gaps."""
-        numbers = batch.numbers
-        codes = np.full((len(self._readers) - len(numbers), len(batch.lines)), -1, np.int32)
-        numbers[[reader is None for reader in self._values]] = np.nan
-        if missing:
-            numbers[np.isin(numbers, missing)] = np.nan
-        self._count(numbers, [s for at, s in self.request.slots.items() if at not in batch.cells])
-        for at, cells in batch.cells.items():
-            j = self._column_at[at]
-            reader, slot, spelling = self._readers[j], self._slots[j], self._plan.spellings[j]
-            if isinstance(reader, Quantities):
-                numbers[slot] = reader.convert(cells, start, spelling, self._tallies[j])
-            elif reader and at not in self._ignored:
-                codes[slot] = reader.encode(cells, start, spelling)
-                if reader.given_up:
-                    self._ignored.add(at)
-        return Chunk(start, numbers, codes)
+    def absorb(self, other: "Assembly", locate: Callable[[int], str]) -> dict[int, Ints]:
+        """Let the rows of `other`, all of one file, follow. By slot, what its codes become."""
+        ((file, plan),), start, recoding = other.plans.items(), self.places.rows, {}
+        self.plans[file], tallies = plan, other.tallies[file]
+        earlier = self.tallies.get(file)
+        self.tallies[file] = list(map(add, earlier, tallies)) if earlier else tallies
+        self.places.absorb(other.places, locate)
+        theirs: Sequence[Any] = other.readers
+        for j, reader in enumerate(self.readers):
+            if isinstance(reader, Levels):
+                recoding[self.slots[j]] = reader.absorb(theirs[j], start, plan.spellings[j])
+            elif reader:
+                reader.absorb(theirs[j], start)
+        return recoding
 
-    def tallies(self) -> list[Tally]:
-        """The cells of each column of numbers or dates, once the file has been read."""
-        for j, form in self._bare.items():
-            others, zeros = self._converted[:, self._slots[j]].tolist()
-            self._tallies[j].rows += Counter({form: others, ZERO: zeros})
-        return self._tallies
 
-    def _bare_form(self, j: int, declared: Kind | None) -> Form | None:
-        if declared is None:
-            return self._plan.bare_form(j)
-        spelling = self._plan.spellings[j]
-        return Form(declared) if declared is spelling.kind and spelling.unit != "%" else None
+def sampled(part: Part, order: Sequence[int], options: ReadOptions) -> list[Tally]:
+    """The first cells of each column of the table. Column `j` is column `order[j]` of the file."""
+    tallies = [tally_of(Counter(part.sample[at]), options.missing) for at in order]
+    for at, tally in zip(order, tallies, strict=True):
+        if part.declared.get(at) in (Kind.NUMBER, Kind.DATE):
+            tally.rows[Form(part.declared[at])] += 1
+    return tallies
 
-    def _count(self, numbers: Floats, slots: list[int]) -> None:
-        gaps, zeros = _row_counts(np.isnan(numbers))[slots], _row_counts(numbers == 0)[slots]
-        self._converted[:, slots] += [numbers.shape[1] - gaps - zeros, zeros]
-        for at in np.flatnonzero(gaps).tolist():
-            if reader := self._values[slots[at]]:
-                reader.gaps += int(gaps[at])
+
+def _in_order(batch: Batch, order: Sequence[int]) -> list[str]:
+    if order == sorted(order):
+        return batch.records()
+    return [csv_record(cells[at] for at in order) for cells in csv.reader(batch.records())]
+
+
+def _gaps_zeros_others(numbers: Floats) -> Ints:
+    gaps, zeros = _row_counts(np.isnan(numbers)), _row_counts(numbers == 0)
+    return np.array([gaps, zeros, numbers.shape[1] - gaps - zeros])
 
 
 def _row_counts(marked: Mask) -> Ints:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,27 @@ class Cells(NamedTuple):
 
     values: Sequence[str]
     codes: Ints
+    """The values are in the order of their first rows."""
+    typed: Floats | None = None
+    """For each value that its format holds as a number, that number. NaN for the others."""
 
     @classmethod
-    def of(cls, cells: Iterable[str]) -> "Cells":
-        position: dict[str, int] = {}
+    def of(cls, cells: Iterable[Any]) -> "Cells":
+        position: dict[Any, int] = {}
         codes = [position.setdefault(cell, len(position)) for cell in cells]
         return cls(list(position), np.array(codes, np.intp))
 
     def each(self) -> list[str]:
         return [self.values[code] for code in self.codes.tolist()]
+
+    def take(self, rows: Mask) -> "Cells":
+        kept = Cells.of(self.codes[rows].tolist())
+        old: Any = kept.values
+        typed = None if self.typed is None else self.typed[old]
+        return Cells([self.values[code] for code in old], kept.codes, typed)
+
+    def first_rows(self) -> Ints:
+        return np.flatnonzero(np.diff(np.maximum.accumulate(self.codes), prepend=-1))
 
 
 class Oddity(NamedTuple):
@@ -43,7 +55,7 @@ class Batch(NamedTuple):
     lines: Ints
     """Where each row starts in its file."""
     numbers: Floats
-    """A chunk's numbers, with only the columns absent from `cells` filled in."""
+    """A chunk's numbers, NaN but for the columns that the source has converted itself."""
     cells: Mapping[int, Cells]
     records: Callable[[], list[str]]
     """The rows as comma-separated text."""
@@ -53,7 +65,7 @@ class Batch(NamedTuple):
         return Batch(
             self.lines[~rows],
             self.numbers.compress(~rows, axis=1),
-            {j: Cells.of(compress(cells.each(), ~rows)) for j, cells in self.cells.items()},
+            {j: cells.take(~rows) for j, cells in self.cells.items()},
             lambda: list(compress(self.records(), ~rows)),
             [*self.oddities, *(Oddity(why, line) for line in self.lines[rows].tolist())],
         )
@@ -71,6 +83,15 @@ class Request(NamedTuple):
     """Those of them in which only whole numbers count as bare."""
     ignored: Set[int]
     """Columns that are not wanted. It may grow during the scan."""
+
+
+class File(NamedTuple):
+    number: int
+    name: str
+    one_of_several: bool = False
+
+    def about(self, remark: str) -> str:
+        return f"{self.name}: {remark}" if self.one_of_several else remark
 
 
 @dataclass(frozen=True)

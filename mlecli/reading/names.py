@@ -26,8 +26,8 @@ def column_names(header: Sequence[str]) -> list[str]:
     ]
 
 
-def positions(names: Sequence[str], theirs: Sequence[str], file: str) -> list[int]:
-    """Where each of `names` stands among `theirs`, the names in `file`."""
+def positions(names: Sequence[str], theirs: Sequence[str]) -> list[int]:
+    """Where each of `names` stands among `theirs`, the names in a later file."""
     position = {name: j for j, name in enumerate(theirs)}
     differences = [
         f"{verb} {listing(map(repr, sorted(odd)))}"
@@ -36,7 +36,7 @@ def positions(names: Sequence[str], theirs: Sequence[str], file: str) -> list[in
     ]
     if differences:
         raise BadInput(
-            f"{file} has other columns than the first file: it {' and '.join(differences)}.",
+            f"it has other columns than the first file: it {' and '.join(differences)}.",
             "Files read together need the same columns, in any order.",
         )
     return [position[name] for name in names]

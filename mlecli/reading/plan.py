@@ -1,7 +1,7 @@
 """How one file's columns are read, given what is known of their cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import mode
 
 from mlecli.reading.cells.spelling import decimal_marks, pooled
@@ -34,17 +34,19 @@ class Plan:
         known = given or sep == "," or any(tally.proofs(Kind.NUMBER) for tally in evidence)
         for_labels = "," if sep == ";" else None
         marked = [
-            replace(spelling, decimal=mark or (for_labels if spelling.kind is Kind.TEXT else None))
+            spelling.marked(mark or (for_labels if spelling.kind is Kind.TEXT else None))
             for mark, spelling in zip(marks, spellings, strict=True)
         ]
         decimal = mode(used or [None]) or "."
         return cls(sep, evidence, marked, decimal, bool(known) and set(used) == {decimal})
 
-    def bare_form(self, column: int) -> Form | None:
-        """What a number counts as that the parser has converted itself, if it may do that."""
+    def bare_form(self, column: int, declared: Kind | None) -> Form | None:
+        """What a value counts as that the source has converted itself, if it may do that."""
         spelling, tally = self.spellings[column], self.evidence[column]
-        if spelling.kind is not Kind.NUMBER or spelling.unit == "%":
+        if spelling.kind is Kind.TEXT or spelling.unit == "%":
             return None
+        if declared or spelling.kind is not Kind.NUMBER:
+            return Form(spelling.kind) if declared is spelling.kind else None
         if any(f.dressed or f.doubt not in ("", self.decimal, UNSEEN.doubt) for f in tally.rows):
             return None
         if spelling.decimal == self.decimal and self.decimal in tally.proofs(Kind.NUMBER):

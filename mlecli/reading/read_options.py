@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from mlecli.declaration import option
 from mlecli.errors import BadInput
 from mlecli.machine import memory_limit
 from mlecli.reading.cells.dates import ORDERS
+from mlecli.reading.cells.missing import MissingCodes
 
 SEPARATOR_NAMES = {
     "tab": "\t",
@@ -66,6 +68,10 @@ class ReadOptions:
                 f"--memory {self.memory!r} is not an amount of memory.",
                 "Give one above 0, such as 200M or 2G.",
             )
+
+    @cached_property
+    def missing(self) -> MissingCodes:
+        return MissingCodes(self.na)
 
     @property
     def separator(self) -> str | None:

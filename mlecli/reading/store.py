@@ -4,9 +4,8 @@ import io
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -31,20 +30,17 @@ class SpillFile(io.BufferedRandom):
 
 @dataclass(frozen=True)
 class StoredChunk:
-    file: IO[bytes] | Path
+    file: IO[bytes]
     offset: int
     start: int
     rows: int
     numbers: int
     codes: int
 
-    def __len__(self) -> int:
-        return self.rows
-
     def load(self) -> Chunk:
         """Its arrays are windows on the file."""
         split, size = 8 * self.numbers * self.rows, 4 * self.codes * self.rows
-        octets = np.asarray(np.memmap(self.file, np.uint8, "r+", self.offset, split + size))
+        octets = np.asarray(np.memmap(self.file, np.uint8, "r", self.offset, split + size))
         numbers, codes = octets[:split].view(np.float64), octets[split:].view(np.int32)
         return Chunk(self.start, numbers.reshape(-1, self.rows), codes.reshape(-1, self.rows))
 
@@ -60,18 +56,6 @@ def keep(chunks: Iterable[Chunk], budget: int | None) -> Sequence[Handle]:
                 file = SpillFile()
                 return write(chain((held.pop(0) for _ in range(len(held))), rest), file)
     return held
-
-
-@contextmanager
-def shared(handles: Iterable[Handle]) -> Iterator[list[StoredChunk]]:
-    """The same chunks, behind small handles that can be pickled and loaded in another process."""
-    with temporary_folder_needed("the rows"):
-        folder = tempfile.TemporaryDirectory()
-    with folder:
-        path = Path(folder.name, "chunks")
-        with temporary_folder_needed("the rows"), path.open("wb") as file:
-            stored = write((handle.load() for handle in handles), file)
-        yield [replace(chunk, file=path) for chunk in stored]
 
 
 def write(chunks: Iterable[Chunk], file: IO[bytes]) -> list[StoredChunk]:

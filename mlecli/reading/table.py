@@ -1,15 +1,18 @@
 """A file once it has been read: typed columns, and their values in chunks of rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlecli.arrays import Floats
+from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput
+
+T = TypeVar("T")
 
 
 class Kind(StrEnum):
@@ -31,6 +34,9 @@ class Spelling:
     """`day-first` or `month-first`, for dates such as 01/02/2024."""
     verbatim: bool = False
     """Whether the labels `1.1` and `1.10` differ."""
+
+    def marked(self, decimal: str | None) -> "Spelling":
+        return Spelling(self.kind, decimal, self.unit, self.dates, self.verbatim)
 
 
 class OtherUnit(BadInput):
@@ -78,20 +84,31 @@ class Chunk:
     def load(self) -> "Chunk":
         return self
 
+    def recoded(self, recoding: Mapping[int, Ints]) -> "Chunk":
+        """`recoding` holds, by slot, what each code becomes. Its last entry is for -1."""
+        codes = self.codes.copy()
+        for slot, new in recoding.items():
+            codes[slot] = new[codes[slot]]
+        return replace(self, codes=codes)
+
 
 class Handle(Protocol):
     """A chunk, or the place on disk from which to load it."""
 
-    @property
-    def start(self) -> int: ...
-    def __len__(self) -> int: ...
     def load(self) -> Chunk: ...
+
+
+class Remote(Protocol):
+    """Chunks that other machines hold. They are never loaded here: `Partitions` says how."""
+
+    def map(self, task: Callable[[Chunk], T]) -> Iterator[T]: ...
+    def persist(self, split: Callable[[Chunk], list[Chunk]], regroup: Any) -> "Remote": ...
 
 
 @dataclass(frozen=True)
 class Table:
     columns: Sequence[Column]
-    handles: Sequence[Handle]
+    handles: Sequence[Handle] | Remote
     """Any thread may load a chunk; no one may write to one."""
     rows: int
     locate: Callable[[int], str]
@@ -99,5 +116,36 @@ class Table:
     notes: tuple[str, ...] = ()
     budget: int = 1 << 29
     """The bytes of rows that may be held in memory."""
-    spilled: bool = False
-    """Whether the chunks outgrew the budget and are on disk."""
+    passed_over: int = 0
+    """The rows that were read and that a filter left out."""
+
+    @property
+    def rows_read(self) -> int:
+        return self.rows + self.passed_over
+
+    def map(self, task: Callable[[Chunk], T]) -> Iterator[T]:
+        if isinstance(self.handles, Sequence):
+            return (task(handle.load()) for handle in self.handles)
+        return self.handles.map(task)
+
+    def changed(self, change: Callable[[Chunk], Chunk]) -> "Table":
+        """With `change` made to each chunk. One that it leaves without rows is dropped."""
+        step = partial(_changed, change)
+        if isinstance(self.handles, Sequence):
+            return replace(self, handles=[new for old in self.handles for new in step(old)])
+        return replace(self, handles=self.handles.persist(step, iter))
+
+
+@dataclass(frozen=True)
+class _ChangedOnLoading:
+    handle: Handle
+    change: Callable[[Chunk], Chunk]
+
+    def load(self) -> Chunk:
+        return self.change(self.handle.load())
+
+
+def _changed(change: Callable[[Chunk], Chunk], handle: Handle) -> list[Any]:
+    if not len(chunk := change(handle.load())):
+        return []
+    return [chunk if isinstance(handle, Chunk) else _ChangedOnLoading(handle, change)]

@@ -1,15 +1,16 @@
 """Rows that add up those above them, which their numbers give away."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Mask
+from mlecli.arrays import Floats, Ints, Mask
 from mlecli.errors import BadInput
 from mlecli.reading.cells.labels import TOTAL
 from mlecli.reading.cells.levels import FEW_LEVELS
-from mlecli.reading.table import Column, Kind, Table
+from mlecli.reading.table import Chunk, Column, Kind, Table
 
 ROUNDING = 1e-4
 """How far, relative to its size, a printed total may be from the sum of printed numbers."""
@@ -28,26 +29,32 @@ def subtotals(table: Table) -> list[int]:
     Unless half of those with such a word do, beyond accident, it is only a label. An accident is
     a small whole number, or a repeat of the row before.
     """
-    labelled, slots = _labelled(table), _number_slots(table)
+    labelled = {column.slot: codes for column, codes in _labelled(table)}
+    slots = _number_slots(table)
     if not labelled or not slots:
         return []
-    rows, values, running, before = [], [], [], []
-    carried = np.zeros((len(slots), 1))
-    for chunk in (handle.load() for handle in table.handles):
-        marked = np.any([np.isin(chunk.codes[c.slot], codes) for c, codes in labelled], axis=0)
-        numbers = chunk.numbers[slots]
-        sums = carried + np.nancumsum(np.where(marked, 0, numbers), axis=1)
-        carried = sums[:, -1:]
-        rows.append(chunk.start + np.flatnonzero(marked))
-        values.append(numbers[:, marked])
-        running.append(sums[:, marked])
-        before.append(np.roll(numbers, 1, axis=1)[:, marked])
-    totals, above = np.hstack(values), np.hstack(running)
-    adding = _equal(totals, np.diff(above, prepend=0)) | _equal(totals, above)
-    accident = (totals == np.hstack(before)) | np.isin(abs(totals), range(SMALL_COUNTS))
-    if np.mean((adding & ~accident).any(axis=0)) < 1 / 2:
-        return []
-    return list(np.hstack(rows)[adding.any(axis=0)].tolist())
+    rows, marked, proved = [], 0, 0
+    carried = previous = np.zeros((len(slots), 1))
+    for at, totals, running, before, sums in table.map(partial(_marked_rows, labelled, slots)):
+        above = np.hstack([previous, carried + running])
+        adding = _equal(totals, np.diff(above)) | _equal(totals, above[:, 1:])
+        accident = (totals == before) | np.isin(abs(totals), range(SMALL_COUNTS))
+        rows += at[adding.any(axis=0)].tolist()
+        marked, proved = marked + len(at), proved + (adding & ~accident).any(axis=0).sum()
+        carried, previous = carried + sums, above[:, -1:]
+    return rows if 2 * proved >= marked else []
+
+
+def _marked_rows(
+    labelled: Mapping[int, Sequence[int]], slots: list[int], chunk: Chunk
+) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+    """The rows with such a word, and their numbers; the sums of the other rows down to each; the
+    numbers of the row before each; and the sums of all the other rows.
+    """
+    marked = np.any([np.isin(chunk.codes[slot], labelled[slot]) for slot in labelled], axis=0)
+    at, numbers = np.flatnonzero(marked), chunk.numbers[slots]
+    sums = np.nancumsum(np.where(marked, 0, numbers), axis=1)
+    return chunk.start + at, numbers[:, at], sums[:, at], numbers[:, at - 1], sums[:, [-1]]
 
 
 def with_doubts(table: Table) -> Table:
@@ -58,7 +65,7 @@ def with_doubts(table: Table) -> Table:
         for label in sorted(filter(TOTAL.fullmatch, (column.levels[code] for code in codes)))[:1]
     ]
     columns, slots = table.columns, _number_slots(table)
-    if slots and (found := _first_subtotal(table, slots) or _last_total(table, slots)):
+    if slots and (found := _unlabelled_total(table, slots)):
         row, summed = found
         fault = BadInput(
             f"{table.locate(row)} holds the totals of the rows above it.",
@@ -86,14 +93,22 @@ def _labelled(table: Table) -> list[tuple[Column, Sequence[int]]]:
     ]
 
 
-def _first_subtotal(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
+def _unlabelled_total(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
+    rows = min(ROWS_SEARCHED, CELLS_SEARCHED // len(slots)) + 1
+    firsts, lasts = zip(*table.map(partial(_ends, slots, rows, table.rows - rows)), strict=True)
+    return _first_subtotal(np.hstack(firsts)) or _last_total(table, slots, np.hstack(lasts))
+
+
+def _ends(slots: list[int], before: int, since: int, chunk: Chunk) -> tuple[Floats, Floats]:
+    first, last = (max(row - chunk.start, 0) for row in (before, since))
+    return chunk.numbers[slots, :first], chunk.numbers[slots, last:]
+
+
+def _first_subtotal(numbers: Floats) -> tuple[int, Mask] | None:
     """The first of two rows near the top that each add up the block above, and in which columns."""
-    rows = min(ROWS_SEARCHED, CELLS_SEARCHED // len(slots))
-    first = (handle.load() for handle in table.handles if handle.start <= rows)
-    numbers = np.hstack([chunk.numbers[slots, : rows + 1 - chunk.start] for chunk in first])
     row, summed = _block_end(numbers)
     again = summed & _block_end(numbers[:, row + 1 :])[1]
-    return (row, summed) if row and again.sum() >= _needed(len(slots), row) else None
+    return (row, summed) if row and again.sum() >= _needed(len(numbers), row) else None
 
 
 def _block_end(numbers: Floats) -> tuple[int, Mask]:
@@ -106,19 +121,20 @@ def _block_end(numbers: Floats) -> tuple[int, Mask]:
     return 0, np.zeros(len(numbers), bool)
 
 
-def _last_total(table: Table, slots: list[int]) -> tuple[int, Mask] | None:
+def _last_total(table: Table, slots: list[int], end: Floats) -> tuple[int, Mask] | None:
     """The last row, if it adds up all the others, and in which columns."""
-    row, end = table.rows - 1, table.handles[-1].load().numbers
-    last, needed = end[slots, -1], _needed(len(slots), row)
-    if row < FEWEST_ABOVE_LAST or _dwarfs(last, end[slots, -ROWS_SEARCHED:-1]).sum() < needed:
+    row, last = table.rows - 1, end[:, -1]
+    needed = _needed(len(slots), row)
+    if row < FEWEST_ABOVE_LAST or _dwarfs(last, end[:, :-1]).sum() < needed:
         return None
-    summed, sums = np.ones(len(slots), bool), np.zeros(len(slots))
-    for chunk in (handle.load() for handle in table.handles):
-        above = chunk.numbers[slots, : row - chunk.start]
-        summed &= _dwarfs(last, above)
-        sums += np.nansum(above, axis=1)
-    summed &= _equal(last, sums)
+    dwarfed, sums = zip(*table.map(partial(_above_last, slots, row, last)), strict=True)
+    summed = np.all(dwarfed, axis=0) & _equal(last, np.sum(sums, axis=0))
     return (row, summed) if summed.sum() >= needed else None
+
+
+def _above_last(slots: list[int], row: int, last: Floats, chunk: Chunk) -> tuple[Mask, Floats]:
+    above = chunk.numbers[slots, : row - chunk.start]
+    return _dwarfs(last, above), np.nansum(above, axis=1)
 
 
 def _needed(columns: int, rows: int) -> int:

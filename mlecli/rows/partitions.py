@@ -72,11 +72,15 @@ class Threads:
         return Threads(list(regroup(self._parts(split, threads=True))))
 
 
-def _in_threads(table: Table) -> Partitions:
-    return Threads(table.handles, lambda handle: handle.load())
+def _where_they_are(table: Table) -> Partitions:
+    if isinstance(table.handles, Sequence):
+        return Threads(table.handles, lambda handle: handle.load())
+    return cast(Partitions, table.handles)
 
 
-provider: ContextVar[Callable[[Table], Partitions]] = ContextVar("provider", default=_in_threads)
+provider: ContextVar[Callable[[Table], Partitions]] = ContextVar(
+    "provider", default=_where_they_are
+)
 
 
 def chunks_of(table: Table) -> Partitions:

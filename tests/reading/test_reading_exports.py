@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text
+from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values
 
 from mlecli.reading import Kind, ReadOptions, Spelling, read
 from mlecli.reading.delimited import pieces
@@ -212,3 +212,38 @@ def test_typed_fractions_are_not_a_model_s_percentages():
         pd.DataFrame({"x": [0.05]}), kinds=lambda _: {"x": Spelling(Kind.NUMBER, ".", "%")}
     )
     assert "its numbers are in '%'" in str(table.columns[0].fault)
+
+
+@pytest.mark.parametrize("saved", [None, ".", ","])
+def test_typed_numbers_among_text_need_no_decimal_mark_and_prove_none(saved):
+    kinds = {"x": Spelling(Kind.NUMBER, saved)}
+    frame = pd.DataFrame({"x": [2.26, 1.234, "7,5", None, 0]})
+    table = read(frame, kinds=lambda _: kinds)
+    assert sound(table) == {"x": [2.26, 1.234, 7.5, None, 0]}
+    table = read(pd.DataFrame({"x": [2.26, float("inf")]}), kinds=lambda _: kinds)
+    assert values(table) == {"x": [2.26, None]}
+
+
+def test_a_model_s_order_of_day_and_month_holds_until_a_cell_proves_the_other(save):
+    kinds = {"day": Spelling(Kind.DATE, dates="day-first")}
+    assert sound(read(save("day\n01/02/1970\n"), kinds=lambda _: kinds)) == {"day": [31]}
+    table = read(save("day\n01/02/1970\n01/13/1970\n"), kinds=lambda _: kinds)
+    assert sound(table) == {"day": [1, 12]}
+
+
+def test_frames_and_parquet_keep_their_types_and_declared_order(save):
+    order, grades = ["low", "mid", "high"], ["high", None, "low"]
+    columns = {"n": [2**53, None, 3], "x": [0.1 + 0.2, 1.234, None], "day": [date(1970, 1, 2)] * 3}
+    in_polars = pl.DataFrame(columns).with_columns(g=pl.Series(grades, dtype=pl.Enum(order)))
+    in_pandas = pd.DataFrame(columns).assign(g=pd.Categorical(grades, order, ordered=True))
+    files = save(written(in_pandas.to_parquet), "a"), save(written(in_polars.write_parquet), "b")
+    for source in in_polars, in_polars.to_arrow(), in_pandas, *files:
+        table = read(source)
+        assert sound(table) == columns | {"day": [1] * 3, "g": grades}
+        assert table.columns[-1].order == tuple(order)
+    assert read(pd.DataFrame({"g": pd.Categorical(grades)})).columns[0].order == ()
+
+
+@pytest.mark.parametrize("above", ["```json", "// exported"])
+def test_json_lines_below_a_remark_are_not_taken_for_csv(save, above):
+    assert "line 1 is not a JSON object" in refusal(save(above + '\n{"x":1,"y":2}' * 3))

@@ -132,7 +132,7 @@ def scanned(path, every_row):
         labels,
         str(chunk.numbers.tolist()),
         list(csv.reader(records, skipinitialspace=True)),
-        [scan.places.locate(row) for row in range(len(chunk))],
+        [scan.assembly.places.locate(row) for row in range(len(chunk))],
         [(column.missing, str(column.fault)) for column in scan.columns],
         scan.notes,
     )

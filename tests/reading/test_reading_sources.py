@@ -21,11 +21,12 @@ from reading_helpers import HEADER, HOUSES, LINES, refusal, sound, text, values,
 
 from mlecli import progress
 from mlecli.errors import BadInput
-from mlecli.reading import Kind, ReadOptions, Scan, read, shared
+from mlecli.reading import Chunk, Kind, ReadOptions, Scan, read
 from mlecli.reading.batch import Request
 from mlecli.reading.delimited.parser import parse
 from mlecli.reading.delimited.pieces import Piece
 from mlecli.reading.delimited.placement import find_placement
+from mlecli.rows.subset import filtered
 
 CLEAN = text(HEADER, *LINES)
 FRAME = pd.DataFrame(HOUSES)
@@ -145,7 +146,8 @@ def test_the_file_at_fault_is_named(save):
     first = save(CLEAN, "a.csv")
     message = refusal([first, save(CLEAN.replace("rooms", "beds"), "b.csv")])
     assert (
-        "b.csv has other columns than the first file: it lacks 'rooms' and adds 'beds'" in message
+        "b.csv: it has other columns than the first file: it lacks 'rooms' and adds 'beds'"
+        in message
     )
     assert "c.csv: line 60" in refusal([first, save(with_line(60, "a,1,2,3,4"), "c.csv")])
 
@@ -173,7 +175,7 @@ def test_a_data_frame(cut):
         "id": [str(2**62 + 1), None, "7"],
         "void": [None] * 3,
     }
-    assert (table.spilled, table.columns[-1].kind) == (False, Kind.EMPTY)
+    assert (type(table.handles[0]), table.columns[-1].kind) == (Chunk, Kind.EMPTY)
     pd.testing.assert_frame_equal(frame, before)
     assert "'inf' on row 2" in str(read(pd.DataFrame({"x": [1, np.inf]})).columns[0].fault)
 
@@ -182,7 +184,8 @@ def test_rows_over_the_budget_go_to_a_file_with_no_name(save, tmp_path, monkeypa
     path = save(CLEAN)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     table = read(path, ReadOptions(memory=1000))
-    assert (table.spilled, values(table), list(tmp_path.iterdir())) == (True, HOUSES, [path])
+    assert not any(isinstance(handle, Chunk) for handle in table.handles)
+    assert (values(table), list(tmp_path.iterdir())) == (HOUSES, [path])
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     assert "TMPDIR" in refusal(path, memory=1000)
 
@@ -217,15 +220,26 @@ def test_a_small_file_needs_no_pandas(tmp_path):
 
 
 @pytest.mark.parametrize("memory", [None, 1])
-def test_chunks_can_be_shared_with_another_process(save, memory):
-    table = read(save(CLEAN), ReadOptions(memory=memory))
-    with shared(table.handles) as handles:
-        sent = pickle.dumps(handles[-1])
-        assert len(sent) < 400
-        chunk = pickle.loads(sent).load()
-        assert chunk.numbers.tolist() == table.handles[-1].load().numbers.tolist()
-        assert chunk.codes.tolist() == table.handles[-1].load().codes.tolist()
-    assert not handles[0].file.exists()
+def test_some_rows_are_a_table_of_their_own(save, memory):
+    table = read(save(with_line(70, "FARO,,5,")), ReadOptions(memory=memory))
+    some = filtered(table, lambda chunk: (chunk.numbers[1] == 5) & ~(chunk.numbers[0] > 100))
+    rows = zip(*values(table).values(), strict=True)
+    kept = {line: row for line, row in enumerate(rows, 2) if row[2] == 5 and (row[1] or 0) <= 100}
+    assert list(zip(*values(some).values(), strict=True)) == list(kept.values())
+    assert kept[70] == ("Faro", None, 5, None)
+    assert [some.locate(row) for row in range(some.rows)] == [f"line {line}" for line in kept]
+    assert ([c.missing for c in some.columns], some.rows_read) == ([0, 1, 0, 1], 81)
+    starts, sizes = zip(*some.map(lambda chunk: (chunk.start, len(chunk))), strict=True)
+    assert min(sizes) > 0
+    assert list(starts) == [0, *np.cumsum(sizes)[:-1]]
+
+
+def test_a_pattern_stands_for_the_files_that_it_matches(save, tmp_path):
+    save(text(HEADER, *LINES[40:]), "b.csv")
+    save(text(HEADER, *LINES[:40]), "a.csv")
+    assert sound(read(tmp_path / "*.csv")) == HOUSES
+    assert read(save(text(HEADER, LINES[0]), "[ab].csv")).rows == 1
+    assert "no such file" in refusal(tmp_path / "*.tsv")
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -49,6 +49,8 @@ def clean_label(text: str, decimal: str | None = ".", verbatim: bool = False) ->
     zeros too: `007` and `7` may well be different codes. `2.50` is `2.5`, unless `verbatim`.
     """
     label = clean(text)
+    if label.isdigit():
+        return label
     if label[:1] not in "+-.,0123456789" or (decimal == "," and "." in label):
         return label.lower() if label.lower() in ANSWERS else label
     number = label.replace(decimal or ".", ".")

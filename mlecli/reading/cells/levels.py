@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from mlecli.reading.cells.tally import MANY
 from mlecli.reading.table import Column, Kind, Spelling
 
 MOST_LEVELS = 1_000_000
+MOST_FORCED_LEVELS = 20_000_000
+"""In a column that an option names as labels."""
 FEW_LEVELS = 5000
 """A column with more is seldom a feature, so it is judged by this many of its commonest cells."""
 IDENTIFIER_LEVELS = 100_000
@@ -33,11 +36,9 @@ DECIMALS = re.compile(r"[0-9]+[.,]([0-9]*[1-9][0-9]*)")
 class Levels:
     """A code is a position in `labels`. Two may hold one label, until `finish` joins them."""
 
-    def __init__(
-        self, name: str, missing: MissingCodes, locate: Callable[[int], str], most: int | None
-    ) -> None:
+    def __init__(self, name: str, missing: MissingCodes, most: int | None) -> None:
         """`most` labels are kept. With `None`, how many depends on whether they seem to repeat."""
-        self.name, self.missing, self.locate, self.most = name, missing, locate, most
+        self.name, self.missing, self.most = name, missing, most
         self.labels: list[str] = []
         self.gaps = 0
         self.uncoded = 0
@@ -45,9 +46,11 @@ class Levels:
         self._uncoded_cells = 0
         self._cells: list[str] = []
         self._codes: dict[str, int] = {}
+        """By the cell as it is written. -1 for a missing value."""
+        self._first_rows: list[int] = []
+        """Of each of those."""
         self._counts: Ints = np.zeros(0, np.intp)
         self._first_na: int | None = None
-        self._first_word: tuple[str, int] | None = None
 
     @property
     def given_up(self) -> bool:
@@ -69,35 +72,47 @@ class Levels:
 
     def encode(self, cells: Cells, start: int, spelling: Spelling) -> Ints:
         """Each row's code, or -1. `start` rows come before these."""
-        lookup = np.array([self._codes.get(cell, UNCODED) for cell in cells.values], np.int32)
-        fresh = np.flatnonzero(lookup == UNCODED)
+        rows = start + cells.first_rows()
+        return self._take(cells.values, np.bincount(cells.codes), rows, spelling)[cells.codes]
+
+    def absorb(self, other: "Levels", start: int, spelling: Spelling) -> Ints:
+        """What each of the codes of `other` becomes, and last what -1 does."""
+        if other.uncoded and other.most:
+            self.most = min(self.most or other.most, other.most)
+        self.gaps += other.gaps
+        self.uncoded += other.uncoded
+        self._uncoded_cells += other._uncoded_cells
+        old = np.array(list(other._codes.values()), np.intp)
+        counts, rows = np.append(other._counts, 0)[old], start + np.array(other._first_rows)
+        return np.append(self._take(list(other._codes), counts, rows, spelling)[old >= 0], -1)
+
+    def _take(self, cells: Sequence[str], counts: Ints, rows: Ints, spelling: Spelling) -> Ints:
+        """The codes of different cells, which come `counts` times, first in these `rows`."""
+        codes = np.fromiter(map(self._codes.get, cells, repeat(UNCODED)), np.int32, len(cells))
+        fresh = np.flatnonzero(codes == UNCODED)
         if self.most is None and len(self.labels) + len(fresh) > IDENTIFIER_LEVELS:
-            rows = self._counts.sum() + np.count_nonzero(lookup[cells.codes] != -1)
-            identifier = len(self.labels) + len(fresh) >= NEARLY_ALL * rows
+            labelled = self._counts.sum() + counts[codes != -1].sum()
+            identifier = len(self.labels) + len(fresh) >= NEARLY_ALL * labelled
             self.most = IDENTIFIER_LEVELS if identifier else MOST_LEVELS
-        for at in fresh.tolist():
-            if len(self.labels) == self.most:
+        for at, row in zip(fresh.tolist(), rows[fresh].tolist(), strict=True):
+            if self.most and len(self.labels) >= self.most:
                 break
-            lookup[at] = self._codes[cells.values[at]] = self._learn(cells, at, start, spelling)
-        codes = lookup[cells.codes]
-        counts = np.bincount(codes - UNCODED, minlength=len(self.labels) + 2)
-        self.uncoded += int(counts[0])
-        self._uncoded_cells += int(np.count_nonzero(lookup == UNCODED))
-        self.gaps += int(counts[1])
-        counts[2 : 2 + len(self._counts)] += self._counts
-        self._counts = counts[2:]
+            codes[at] = self._codes[cells[at]] = self._learn(clean(cells[at]), row, spelling)
+        totals = np.bincount(codes - UNCODED, counts, len(self.labels) + 2).astype(np.intp)
+        self.uncoded += int(totals[0])
+        self._uncoded_cells += int(np.count_nonzero((codes == UNCODED) & (counts > 0)))
+        self.gaps += int(totals[1])
+        totals[2 : 2 + len(self._counts)] += self._counts
+        self._counts = totals[2:]
         return np.maximum(codes, -1)
 
-    def _learn(self, cells: Cells, at: int, start: int, spelling: Spelling) -> int:
-        """The code of a new cell. The rows that a fault may have to point to are remembered."""
-        cell = clean(cells.values[at])
+    def _learn(self, cell: str, row: int, spelling: Spelling) -> int:
+        self._first_rows.append(row)
         label = clean_label(cell, spelling.decimal, spelling.verbatim)
         if cell.lower() in self.missing.words or label in self.missing.words:
             if cell == "NA" and self._first_na is None:
-                self._first_na = start + int(np.argmax(cells.codes == at))
+                self._first_na = row
             return -1
-        if self._first_word is None and not _is_amount(cell):
-            self._first_word = cell, start + int(np.argmax(cells.codes == at))
         self._cells.append(cell)
         self.labels.append(label)
         return len(self.labels) - 1
@@ -113,11 +128,12 @@ class Levels:
             counts[self._cells[code]] += int(self._counts[code])
         return counts
 
-    def describe(self, column: Column) -> Column:
-        fault = self._too_many() or self._ambiguous_na()
-        return replace(column, missing=self.gaps, levels=self.labels, fault=fault)
+    def fault(self, locate: Callable[[int], str]) -> BadInput | None:
+        return self._too_many() or self._ambiguous_na(locate)
 
-    def finish(self, column: Column, forced: Kind | Spelling | None) -> tuple[Column, Ints]:
+    def finish(
+        self, column: Column, forced: Kind | Spelling | None, locate: Callable[[int], str]
+    ) -> tuple[Column, Ints]:
         """The column with one level for the cells that mean one, and each old code's new one."""
         spelling, as_saved = column.spelling, isinstance(forced, Spelling)
         if not as_saved:
@@ -137,7 +153,7 @@ class Levels:
             levels=merged.values,
             all_different=different == 1,
             nearly_all_different=different >= NEARLY_ALL,
-            fault=column.fault or (None if forced else self._many_numbers()),
+            fault=column.fault or (None if forced else self._many_numbers(locate)),
             notes=tuple(f"in {self.name!r}, {x}" for x in (cases, _twins(merged.values)) if x),
             spelling=spelling,
             order=tuple(dict.fromkeys(same.get(label, label) for label in declared)),
@@ -147,37 +163,36 @@ class Levels:
         if not self.uncoded:
             return None
         name = shell_word(self.name)
-        keep = (
-            f"name it in --categorical {name}" if self.most != MOST_LEVELS else "group its labels"
-        )
+        forced = self.most == MOST_FORCED_LEVELS
+        keep = "group its labels" if forced else f"name it in --categorical {name}"
         return BadInput(
             f"column {self.name!r} has more than {self.most:,} different labels.",
             f"Leave it out with --drop {name}, or {keep}.",
         )
 
-    def _ambiguous_na(self) -> BadInput | None:
+    def _ambiguous_na(self, locate: Callable[[int], str]) -> BadInput | None:
         named = any(word.strip().upper() == "NA" for word in self.missing.given)
         if self._first_na is None or named or not _are_codes(self._cells):
             return None
         return BadInput(
-            f"{has_cell(self.name, 'NA', self.locate(self._first_na))} among codes such as "
+            f"{has_cell(self.name, 'NA', locate(self._first_na))} among codes such as "
             f"{min(filter(CODE.fullmatch, self._cells))!r}, "
             "so it could be a code or a missing value.",
             f"Give {self.missing.without_na()} if it is a code, "
             f"or {self.missing.adding('NA')} if it is missing.",
         )
 
-    def _many_numbers(self) -> BadInput | None:
+    def _many_numbers(self, locate: Callable[[int], str]) -> BadInput | None:
         """The fault of a column in which a few words, often repeated, stand among measurements."""
         cells = self.commonest()
         numbers = sum(map(_is_amount, cells))
-        if self._first_word is None or numbers <= max(MANY, 2 * (len(cells) - numbers)):
+        if numbers <= max(MANY, 2 * (len(cells) - numbers)):
             return None
-        word, row = self._first_word
-        return BadInput(
-            f"{has_cell(self.name, word, self.locate(row))}, which is not a number.",
-            mend_cell(self.name, word, self.missing),
-        )
+        for code, row in zip(self._codes.values(), self._first_rows, strict=True):
+            if code >= 0 and not _is_amount(word := self._cells[code]):
+                problem = f"{has_cell(self.name, word, locate(row))}, which is not a number."
+                return BadInput(problem, mend_cell(self.name, word, self.missing))
+        return None
 
 
 def _is_amount(cell: str) -> bool:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,21 @@ from mlecli.reading.cells import dates
 from mlecli.reading.cells.labels import LONGEST_EXCERPT, clean, excerpt
 from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.cells.numerals import TYPOGRAPHY, number_in, numeral
-from mlecli.reading.cells.tally import GAP, Form, Tally, survey
-from mlecli.reading.table import Column, Kind, OtherUnit, Spelling
+from mlecli.reading.cells.tally import GAP, WHOLE, ZERO, Form, Tally, survey
+from mlecli.reading.table import Kind, OtherUnit, Spelling
+
+
+class BadCell(NamedTuple):
+    row: int
+    cell: str
+    spelling: Spelling
 
 
 class Quantities:
-    def __init__(self, name: str, missing: MissingCodes, locate: Callable[[int], str]) -> None:
-        self.name, self.missing, self.locate = name, missing, locate
-        self.gaps = 0
-        self.fault: BadInput | None = None
+    def __init__(self, name: str, missing: MissingCodes) -> None:
+        self.name, self.missing, self.gaps = name, missing, 0
+        self._first: dict[str, BadCell] = {}
+        """The first cell that is in a `foreign` unit, and the first that is otherwise `bad`."""
 
     def convert(self, cells: Cells, start: int, spelling: Spelling, tally: Tally) -> Floats:
         """Each row's value, NaN if it is missing or bad. `start` rows come before these."""
@@ -30,32 +36,35 @@ class Quantities:
         if spelling.kind is Kind.DATE:
             forms, values = _dates(written, spelling, self.missing)
         else:
-            forms, values = _numbers(written, spelling, self.missing)
+            forms, values = _numbers(written, cells.typed, spelling, self.missing)
         counts = np.bincount(cells.codes, minlength=len(written))
         tally.add(written, forms, counts.tolist())
         gaps = np.array([form is GAP for form in forms])
         if spelling.kind is Kind.NUMBER:
             gaps |= np.isin(values, self.missing.numbers)
-        foreign = _in_other_unit(forms, spelling) & ~gaps
-        bad = ~gaps & ~np.isfinite(values)
-        if foreign.any() and not isinstance(self.fault, OtherUnit):
-            cell, found = self._first(foreign, cells, start)
-            unit = f"in {spelling.unit!r}" if spelling.unit else "without a unit"
-            remedy = mend_cell(self.name, cell, self.missing)
-            self.fault = OtherUnit(f"{found}, but its numbers are {unit}.", remedy)
-        elif bad.any() and self.fault is None:
-            self.fault = self._refusal(*self._first(bad, cells, start), spelling)
+        foreign, bad = _in_other_unit(forms, spelling) & ~gaps, ~gaps & ~np.isfinite(values)
+        for how, marked in ("foreign", foreign), ("bad", bad):
+            if how not in self._first and marked.any():
+                row = int(np.argmax(marked[cells.codes]))
+                self._first[how] = BadCell(start + row, written[cells.codes[row]], spelling)
         self.gaps += int(counts[gaps].sum())
         return np.where(gaps | bad | foreign, np.nan, values)[cells.codes]
 
-    def describe(self, column: Column) -> Column:
-        return replace(column, missing=self.gaps, fault=self.fault)
+    def absorb(self, other: "Quantities", start: int) -> None:
+        self.gaps += other.gaps
+        for how, first in other._first.items():
+            self._first.setdefault(how, first._replace(row=start + first.row))
 
-    def _first(self, marked: Mask, cells: Cells, start: int) -> tuple[str, str]:
-        """The first of the marked cells, and the words that point to it."""
-        row = int(np.argmax(marked[cells.codes]))
-        cell = clean(cells.values[cells.codes[row]])
-        return cell, has_cell(self.name, cell, self.locate(start + row))
+    def fault(self, locate: Callable[[int], str]) -> BadInput | None:
+        if not self._first:
+            return None
+        row, cell, spelling = self._first.get("foreign") or self._first["bad"]
+        found = has_cell(self.name, cell, locate(row))
+        if "foreign" not in self._first:
+            return self._refusal(cell, found, spelling)
+        unit = f"in {spelling.unit!r}" if spelling.unit else "without a unit"
+        remedy = mend_cell(self.name, cell, self.missing)
+        return OtherUnit(f"{found}, but its numbers are {unit}.", remedy)
 
     def _refusal(self, cell: str, found: str, spelling: Spelling) -> BadInput:
         remedy, mark = mend_cell(self.name, cell, self.missing), spelling.decimal
@@ -85,15 +94,21 @@ class Quantities:
 
 
 def _numbers(
-    cells: Sequence[str], spelling: Spelling, missing: MissingCodes
+    cells: Sequence[str], typed: Floats | None, spelling: Spelling, missing: MissingCodes
 ) -> tuple[list[Form], Floats]:
     written = survey(cells, missing.words)
     plain = "\n".join(cells).translate(TYPOGRAPHY).split("\n")
-    values = [
-        number.value(cell, spelling.decimal) if number else math.nan
-        for cell, (_, number) in zip(plain, written, strict=True)
-    ]
-    return [form for form, _ in written], np.array(values)
+    forms, values = (
+        [form for form, _ in written],
+        [
+            number.value(cell, spelling.decimal) if number else math.nan
+            for cell, (_, number) in zip(plain, written, strict=True)
+        ],
+    )
+    for at, value in enumerate([] if typed is None else typed.tolist()):
+        if math.isfinite(value):  # It needs no decimal mark, and is no evidence of one.
+            forms[at], values[at] = WHOLE if value else ZERO, value
+    return forms, np.array(values)
 
 
 def _in_other_unit(forms: Sequence[Form], spelling: Spelling) -> Mask:

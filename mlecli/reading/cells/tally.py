@@ -65,7 +65,7 @@ class Tally:
         self.rows.pop(GAP, None)
 
     def __add__(self, other: "Tally") -> "Tally":
-        examples = other.examples | self.examples
+        examples = self.examples | other.examples | self.examples  # The earlier, in their order.
         return Tally(self.rows + other.rows, examples, self.measures | other.measures)
 
     def proofs(self, kind: Kind) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -11,14 +11,32 @@ from mlecli.machine import in_order
 from mlecli.reading.batch import Batch, Part, Request, sample_rows
 from mlecli.reading.delimited import pieces, separator
 from mlecli.reading.delimited.pieces import Piece
-from mlecli.reading.delimited.placement import find_placement
+from mlecli.reading.delimited.placement import Placement, find_placement
 from mlecli.reading.delimited.screening import footer
 from mlecli.reading.read_options import ReadOptions
 
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)?(?:"?(?i:sep)=([\t -/:-@|~^])"?[,;\t]*(?:\r\n?|\n))?')
 """A byte-order mark, and Excel's line that names the separator."""
-BYTES_A_COLUMN = 200
-"""The parser pays for each column of each piece, so a wide file gets larger pieces."""
+BYTES_A_COLUMN = 1200
+WIDE_PIECE_SHARE = 20
+"""The parser pays for each column of each piece, so a wide file gets larger pieces: up to one part
+in so many of the budget."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """The text below the header: its `start`, and the `blocks` that follow."""
+
+    placement: Placement
+    start: Piece
+    blocks: Iterator[bytes]
+    piece_size: int
+
+    def __call__(self, request: Request) -> Iterator[Batch]:
+        from mlecli.reading.delimited.parser import parse  # It loads polars.
+
+        cut = pieces.cut(self.start, self.blocks, self.placement.sep, self.piece_size)
+        return in_order(partial(parse, self.placement, request), cut)
 
 
 def open_delimited(
@@ -33,7 +51,7 @@ def open_delimited(
         )
     opening = OPENING.match(data)
     skipped, stated = (opening.end(), opening[1]) if opening else (0, None)
-    start = Piece(data, 1).since(skipped)
+    start = Piece(data, 1, last=True).since(skipped)
     head = start.until(size - skipped)
     sep = options.separator or (stated.decode() if stated else separator.guess(head))
     if sep == " " and separator.has_wide_gaps(head):
@@ -46,13 +64,8 @@ def open_delimited(
     placement = find_placement(head.records(sep), sep, options, every_row)
     placement = replace(placement, aligned=aligned or sep == " ")
     body, width = start.since(start.offset_of(placement.first_line)), len(placement.header)
-    size = max(pieces.piece_bytes(options.budget), BYTES_A_COLUMN * width)
-
-    def batches(request: Request) -> Iterator[Batch]:
-        from mlecli.reading.delimited.parser import parse  # It loads polars.
-
-        return in_order(partial(parse, placement, request), pieces.cut(body, blocks, sep, size))
-
+    wide = min(BYTES_A_COLUMN * width, options.budget // WIDE_PIECE_SHARE)
+    batches = Body(placement, body, blocks, max(pieces.piece_bytes(options.budget), wide))
     rows = placement.head[: len(placement.head) - len(footer(placement.head, placement))]
     full = [row.cells for row in rows[: sample_rows(width)] if len(row.cells) >= width]
     sample = [[cells[j] for cells in full] for j in range(width)]

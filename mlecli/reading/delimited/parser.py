@@ -33,17 +33,21 @@ def parse(placement: Placement, request: Request, piece: Piece) -> Batch:
         rows = piece.data[:end].rstrip(b"\r\n")
         piece = Piece(rows and rows + b"\n", piece.line, above=piece.above)
     forked = os.getpid() != IMPORTING_PROCESS
-    regular = None if forked else _regular(placement, request, piece)
-    batch = regular or _screened(placement, request, piece, forked)
+    tries = (_regular(placement, request, piece, typed) for typed in (True, False) if not forked)
+    batch = next(filter(None, tries), None) or _screened(placement, request, piece, forked)
     return batch._replace(oddities=[*batch.oddities, *ending])
 
 
-def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | None:
-    """The piece as a batch, if each of its lines is one full row or is empty."""
-    if (data := _tidied(piece, placement.sep)) is None:
+def _regular(placement: Placement, request: Request, piece: Piece, typed: bool) -> Batch | None:
+    """The piece as a batch, if each of its lines is one full row or is empty.
+
+    If `typed`, its numbers are converted on the way, and must all be bare and finite.
+    """
+    data = _tidied(piece, placement.sep)
+    comma = typed and request.decimal == ","
+    if data is None or (comma and b"." in data):  # polars would still read 1.000 as 1.
         return None
-    typed = _split_typed(data, placement, request)
-    frame = _split(data, placement, {}) if typed is None else typed
+    frame = _split(data, placement, _number_types(request) if typed else {}, comma)
     if frame is None or (lines := _lines(frame, piece, placement)) is None:
         return None
     width, one_each = len(placement.header), lines[-1] - lines[0] == len(frame)
@@ -52,7 +56,7 @@ def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | No
         return None
     # Another header would have spoilt a column of numbers, unless their names are numbers too.
     named = any(placement.header[j].strip()[:1].isalpha() for j in request.slots)
-    spoilt = typed is None or not named
+    spoilt = not (typed and named)
     if spoilt and (_has_heading(data, placement) or EMPTY_LINE.search(piece.above + data)):
         return None
     if _blank(frame.to_series(width - 1)).any():
@@ -61,9 +65,16 @@ def _regular(placement: Placement, request: Request, piece: Piece) -> Batch | No
         if not _all_full(frame, data, placement) or (width == 1 and not filled.all()):
             return None
     frame = frame.drop(frame.columns[width:]) if placement.fields > width else frame
-    frame = _with_numbers(frame, placement, request) if typed is None else frame
+    frame = frame if typed else _with_numbers(frame, placement, request)
     records = partial(_records if one_each else _screened_records, placement, piece)
-    return _batch(frame, request, lines, records)
+    batch = _batch(frame, request, lines, records)
+    return batch if not typed or _all_finite(frame, batch, request) else None
+
+
+def _all_finite(frame: pl.DataFrame, batch: Batch, request: Request) -> bool:
+    """polars takes the words `inf` and `nan` for numbers."""
+    odd = len(request.slots) * len(frame) - np.count_nonzero(np.isfinite(batch.numbers))
+    return not odd or odd == sum(frame.select(pl.exclude(pl.String)).null_count().row(0))
 
 
 def _lines(frame: pl.DataFrame, piece: Piece, placement: Placement) -> Ints | None:
@@ -86,7 +97,7 @@ def _screened(placement: Placement, request: Request, piece: Piece, forked: bool
     records = partial(_screened_records, placement, piece)
     if forked or not rows:
         cells = {j: Cells.of(c) for j, c in enumerate(columns) if j not in request.ignored}
-        return Batch(lines, np.empty((request.height, len(rows))), cells, records, oddities)
+        return Batch(lines, np.full((request.height, len(rows)), np.nan), cells, records, oddities)
     frame = pl.DataFrame({str(j): pl.Series(c, dtype=pl.String) for j, c in enumerate(columns)})
     batch = _batch(_with_numbers(frame, placement, request), request, lines, records)
     return batch._replace(oddities=oddities)
@@ -109,19 +120,8 @@ def _number_types(request: Request) -> dict[str, type[pl.DataType]]:
     return {str(j): pl.Int64 if j in request.whole else pl.Float64 for j in request.slots}
 
 
-def _split_typed(data: bytes, placement: Placement, request: Request) -> pl.DataFrame | None:
-    """The frame with its numbers converted on the way, if they are all bare and finite."""
-    comma = request.decimal == ","
-    if comma and b"." in data:  # polars would still read 1.000 as 1.
-        return None
-    frame = _split(data, placement, _number_types(request), comma)
-    if frame is None:
-        return None
-    return frame if np.isfinite(frame.select(pl.col(pl.Float64).sum()).to_numpy()).all() else None
-
-
 def _split(
-    data: bytes, placement: Placement, types: Mapping[str, type[pl.DataType]], comma: bool = False
+    data: bytes, placement: Placement, types: Mapping[str, type[pl.DataType]], comma: bool
 ) -> pl.DataFrame | None:
     """A row for each line. `None` if one is long, or a column of `types` holds something else."""
     try:
@@ -177,13 +177,18 @@ def _with_numbers(frame: pl.DataFrame, placement: Placement, request: Request) -
 def _batch(
     frame: pl.DataFrame, request: Request, lines: Ints, records: Callable[[], list[str]]
 ) -> Batch:
-    text = frame.select(pl.col(pl.String))
-    bare = frame.drop(text.columns) if text.width else frame
-    numbers = np.empty((request.height, len(frame)))
-    if bare.width:
-        numbers[[request.slots[int(name)] for name in bare.columns]] = bare.to_numpy().T
-    wanted = text.drop(map(str, set(request.ignored)))
-    return Batch(lines, numbers, _cells(wanted), records)
+    text = [
+        name for name, kind in zip(frame.columns, frame.dtypes, strict=True) if kind == pl.String
+    ]
+    bare = frame.drop(text) if text else frame
+    slots = [request.slots[int(name)] for name in bare.columns]
+    if slots and slots == list(range(request.height)):
+        numbers = bare.to_numpy(writable=True).T.astype(np.float64, order="C", copy=False)
+    else:
+        numbers = np.full((request.height, len(frame)), np.nan)
+        numbers[slots] = bare.to_numpy().T if slots else 0
+    wanted = [name for name in text if int(name) not in request.ignored]
+    return Batch(lines, numbers, _cells(frame.select(wanted)) if wanted else {}, records)
 
 
 def _cells(text: pl.DataFrame) -> dict[int, Cells]:

@@ -58,6 +58,7 @@ class Piece:
     data: bytes
     line: int
     last: bool = False
+    """Whether the file ends with it, or with the blocks that `cut` is given after it."""
     above: bytes = b""
     """The last few records of the piece before."""
 
@@ -142,7 +143,7 @@ def head(blocks: Iterator[bytes]) -> tuple[bytes, int]:
 
 def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[Piece]:
     """`start` and the blocks that follow it, in pieces of about `size` bytes."""
-    held, line, above = start.data, start.line, b""
+    held, line, above = start.data, start.line, start.above
     for block in chain([b""], blocks):
         # Joining costs a copy, but quotes can only be understood from the start of a record.
         if len(block) < max(len(held), size) or b'"' in held or b'"' in block:
@@ -156,7 +157,7 @@ def cut(start: Piece, blocks: Iterator[bytes], sep: str, size: int) -> Iterator[
             above = piece.data[tail_start(piece.data, sep) :]
             yield piece
         _check_length(held, line)
-    piece = Piece(held, line, last=True, above=above)
+    piece = Piece(held, line, start.last, above)
     piece.check_closed(sep)
     yield piece
 

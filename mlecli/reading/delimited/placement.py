@@ -9,7 +9,6 @@ from statistics import mode
 from mlecli.errors import BadInput, shell_word
 from mlecli.reading.batch import SAMPLE_ROWS, sample_rows
 from mlecli.reading.cells.labels import clean
-from mlecli.reading.cells.missing import MissingCodes
 from mlecli.reading.delimited.header import FirstRows
 from mlecli.reading.delimited.pieces import Fields, extent, filled, is_blank, quoted
 from mlecli.reading.delimited.separator import ROWS_SEEN
@@ -49,7 +48,7 @@ def find_placement(
     rows = list(islice((row for row in records if not is_blank(row.cells)), SAMPLE_ROWS))
     if not rows:
         raise BadInput("the input is empty.", "Give a table with a header line and rows below it.")
-    missing = MissingCodes(options.na).words
+    missing = options.missing.words
     first = FirstRows(rows[:ROWS_SEEN], missing, spaced=sep == " ")
     if options.header:
         header, below, notes = _header(rows, first, sep)

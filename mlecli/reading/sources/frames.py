@@ -1,10 +1,11 @@
 """Typed columns as a source: the caller's frames, and those made of files that have types."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from mlecli.reading.table import Kind
 CELLS_A_BATCH = 500_000
 """From 4 MB NumPy asks for huge pages, which a virtual machine can be slow to give."""
 FEWEST_ROWS = 2000
-THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 KINDS = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], Kind.NUMBER),
     **dict.fromkeys(["datetime64", "datetime", "date"], Kind.DATE),
@@ -64,7 +64,7 @@ def open_frames(frames: Iterator[pd.DataFrame], options: ReadOptions, unit: str 
     columns = [column for _, column in first.items()]
     declared = {j: kind for j, column in enumerate(columns) if (kind := _kind(column))}
     sample = [
-        () if declared.get(j) in (Kind.NUMBER, Kind.DATE) else _cells(column, mark).each()
+        () if declared.get(j) in (Kind.NUMBER, Kind.DATE) else _sample(_cells(column, mark))
         for j, (_, column) in enumerate(first.iloc[: sample_rows(len(columns))].items())
     ]
     orders = {
@@ -85,7 +85,7 @@ def _kind(column: "pd.Series[Any]") -> Kind | None:
 
 
 def _batch(request: Request, declared: dict[int, Kind], mark: str, frame: pd.DataFrame) -> Batch:
-    numbers, cells = np.empty((request.height, len(frame))), {}
+    numbers, cells = np.full((request.height, len(frame)), np.nan), {}
     for j, (_, column) in enumerate(frame.items()):
         typed = j in request.slots and j in declared and _kind(column) is declared[j]
         if typed and (values := _values(column, declared[j])) is not None:
@@ -102,29 +102,43 @@ def _values(column: "pd.Series[Any]", kind: Kind) -> Floats | None:
     return None if np.isinf(values).any() else values
 
 
-def _cells(column: "pd.Series[Any]", mark: str, exact: bool = True) -> Cells:
+def _cells(column: "pd.Series[Any]", mark: str) -> Cells:
+    values: Sequence[Any]
     if column.dtype.kind in "OV" and not isinstance(
         column.dtype, pd.StringDtype | pd.CategoricalDtype
     ):
-        # Hashing would fail on lists, and would take True for 1.
+        # Hashing the values themselves would fail on lists, and would take True for 1.
         pairs = zip(column, column.isna().tolist(), strict=True)
-        return Cells.of(["" if gap else _spelt(value, mark, exact) for value, gap in pairs])
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    items = values.to_numpy() if values.dtype == np.float32 else values.tolist()
-    return Cells(["" if pd.isna(value) else _spelt(value, mark, exact) for value in items], codes)
+        keyed = Cells.of(None if gap else (type(value), str(value)) for value, gap in pairs)
+        codes, values = keyed.codes, column.iloc[keyed.first_rows()].tolist()
+    else:
+        codes, index = pd.factorize(column, use_na_sentinel=False)
+        values = list(index.to_numpy()) if index.dtype == np.float32 else index.tolist()
+    written = ["" if pd.isna(value) is True else _spelt(value, mark) for value in values]
+    typed = [float(value) if _is_number(value) else np.nan for value in values]
+    return Cells(written, codes, np.array(typed))
 
 
-def _spelt(value: object, mark: str, exact: bool = True) -> str:
-    """A value as text. If `exact`, 1.234 gets an exponent, so that it cannot be taken for 1234."""
+def _sample(cells: Cells) -> list[str]:
+    """A typed number counts as a whole one, which tells nothing of the decimal mark in text."""
+    assert cells.typed is not None
+    pairs = zip(cells.values, np.isfinite(cells.typed), strict=True)
+    return Cells(["1" if typed else text for text, typed in pairs], cells.codes).each()
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool)
+
+
+def _spelt(value: object, mark: str) -> str:
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    if pd.api.types.is_number(value):
-        text = str(value).replace(".", mark)
-        return f"{text}e0" if exact and THREE_DECIMALS.fullmatch(text) else text
+    if _is_number(value):
+        return str(value).replace(".", mark)
     octets = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
     return octets.decode(errors="backslashreplace")
 
 
 def _records(frame: pd.DataFrame, mark: str) -> list[str]:
-    columns = (_cells(column, mark, exact=False).each() for _, column in frame.items())
+    columns = (_cells(column, mark).each() for _, column in frame.items())
     return list(map(csv_record, zip(*columns, strict=True)))

@@ -36,7 +36,7 @@ UNREADABLE = {
     rb"(RDX\d\n)?X\n\0{3}": ("an R data file", "Save the table with write.csv."),
 }
 STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0")
-JSON = re.compile(r'\ufeff?\s*(\{\s*["}]|\[\s*\{)')
+JSON = re.compile(r'\ufeff?((```|//).*\n)*\s*(\{\s*["}]|\[\s*\{)')
 
 
 class Stream:
