@@ -62,22 +62,22 @@ class Assembly:
             for j, at in enumerate(order)
             if self.readers[j] and (form := plan.bare_form(j, part.declared.get(at)))
         }
-        height = sum(not isinstance(reader, Levels) for reader in self.readers)
+        valued = [reader for reader in self.readers if not isinstance(reader, Levels)]
         ignored = {at for at, j in column_at.items() if self.readers[j] is None}
         slots = {order[j]: self.slots[j] for j in bare}
         whole = {order[j] for j, form in bare.items() if form == WHOLE}
-        converted = np.zeros((3, height), np.int64)
+        converted = np.zeros((2, len(valued)), np.int64)
         self.places.open(file, part)
-        for offered in part.batches(Request(height, slots, plan.decimal, whole, ignored)):
+        for offered in part.batches(Request(len(valued), slots, plan.decimal, whole, ignored)):
             start, batch = self.places.rows, self.places.add(offered)
             if not len(batch.lines):
                 continue
             numbers = batch.numbers
-            codes = np.full((len(order) - height, len(batch.lines)), -1, np.int32)
+            codes = np.full((len(order) - len(valued), len(batch.lines)), -1, np.int32)
             if self.options.missing.numbers:
                 numbers[np.isin(numbers, self.options.missing.numbers)] = np.nan
             filled = [slot for at, slot in slots.items() if at not in batch.cells]
-            converted[:, filled] += _gaps_zeros_others(numbers)[:, filled]
+            converted[:, filled] += _zeros_and_others(numbers, filled, valued)
             for at, cells in batch.cells.items():
                 j = column_at[at]
                 reader, slot = self.readers[j], self.slots[j]
@@ -89,10 +89,8 @@ class Assembly:
                         ignored.add(at)
             yield Chunk(start, numbers, codes), partial(_in_order, batch, order)
         for j, form in bare.items():
-            gaps, zeros, others = converted[:, self.slots[j]].tolist()
+            zeros, others = converted[:, self.slots[j]].tolist()
             tallies[j].rows += Counter({form: others, ZERO: zeros})
-            if reader := self.readers[j]:
-                reader.gaps += gaps
 
     def absorb(self, other: "Assembly", locate: Callable[[int], str]) -> dict[int, Ints]:
         """Let the rows of `other`, all of one file, follow. By slot, what its codes become."""
@@ -125,9 +123,12 @@ def _in_order(batch: Batch, order: Sequence[int]) -> list[str]:
     return [csv_record(cells[at] for at in order) for cells in csv.reader(batch.records())]
 
 
-def _gaps_zeros_others(numbers: Floats) -> Ints:
-    gaps, zeros = _row_counts(np.isnan(numbers)), _row_counts(numbers == 0)
-    return np.array([gaps, zeros, numbers.shape[1] - gaps - zeros])
+def _zeros_and_others(numbers: Floats, slots: list[int], readers: Sequence[Any]) -> Ints:
+    """Count the values that the source has converted itself. The readers are told of the gaps."""
+    gaps, zeros = _row_counts(np.isnan(numbers))[slots], _row_counts(numbers == 0)[slots]
+    for at in np.flatnonzero(gaps).tolist():
+        readers[slots[at]].gaps += int(gaps[at])
+    return np.array([zeros, numbers.shape[1] - gaps - zeros])
 
 
 def _row_counts(marked: Mask) -> Ints:

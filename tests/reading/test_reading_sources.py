@@ -262,3 +262,8 @@ def test_a_piece_is_parsed_by_a_function_that_can_be_sent_elsewhere():
     batch = pickle.loads(pickle.dumps(sent(piece.since(piece.offset_of(41)))))
     assert (batch.lines[0], batch.numbers[0].tolist()) == (41, HOUSES["area"][39:])
     assert batch.cells[0].each() == HOUSES["town"][39:]
+
+
+def test_a_scan_knows_of_a_gap_as_soon_as_it_yields_its_row(save):
+    scan = Scan(save(with_line(2, "Faro,NA,1,2")))
+    assert {scan.columns[1].missing for _ in scan} == {1}
