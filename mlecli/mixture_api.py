@@ -126,7 +126,9 @@ def fit_mixture(data: Source, keywords: dict[str, Any]) -> Mixture:
         choice("--missing", keywords["missing"], ["drop"])
     options = Options(reading=reading, columns=take(ColumnOptions, keywords))
     with one_blas_thread():
-        measured = measurements_in(roles.read_table(data, options), options.columns)
+        table = roles.read_table(data, options)
+        # One component cannot collapse onto an outlier.
+        measured = measurements_in(table, options.columns, every_row=search.numbers == range(1, 2))
         fitted = estimating.estimate(measured, search, reading.na)
         return as_result(Mixture, fitted, points=estimating.rows_to_plot(measured))
 

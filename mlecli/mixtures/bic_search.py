@@ -13,7 +13,7 @@ import numpy as np
 from mlecli import progress
 from mlecli.arrays import Floats, Ints
 from mlecli.mixtures.em import SOUND, Cloud
-from mlecli.mixtures.finishing import LocalPeak, finish
+from mlecli.mixtures.finishing import NO_PEAK, LocalPeak, finish
 from mlecli.mixtures.gaussians import DIAGONAL, FULL, SPHERICAL, TIED
 from mlecli.mixtures.mixture_options import MixtureOptions
 from mlecli.mixtures.racing import Race
@@ -51,15 +51,18 @@ class Standing:
     failures: tuple[int, ...]
     """The verdict on each start that gave no estimate."""
 
+    @property
+    def collapsed(self) -> int:
+        return sum(verdict != NO_PEAK for verdict in self.failures)
+
 
 @dataclass(frozen=True)
 class Findings:
     peak: LocalPeak | None
     standings: list[Standing]
     """The best first."""
-    sampled_rows: int
     distinct_rows: int
-    """Among those."""
+    """In the sample."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class _Contest:
 
 
 def search(cloud: Cloud, options: MixtureOptions) -> Findings:
-    sample, sampled, drawn = _sample(cloud, options)
+    sample, sampled = _sample(cloud, options)
     heats = list(_heats(sample, sampled, options))
     if sampled.n == cloud.n:  # The heats had all the rows, and are their own finals.
         contests = [_Contest(heat, heat, np.arange(len(heat.gaussians))) for heat in heats]
@@ -85,11 +88,11 @@ def search(cloud: Cloud, options: MixtureOptions) -> Findings:
         for form in np.unique(contest.heat.gaussians.forms).tolist()
     ]
     standings.sort(key=lambda standing: np.inf if standing.bic is None else standing.bic)
-    return Findings(peak, standings, drawn, len(sample.weight))
+    return Findings(peak, standings, len(sample.weight))
 
 
-def _sample(cloud: Cloud, options: MixtureOptions) -> tuple[Points, Cloud, int]:
-    """Some rows with their repeats merged, and how many they were. A small table is taken whole."""
+def _sample(cloud: Cloud, options: MixtureOptions) -> tuple[Points, Cloud]:
+    """Some rows with their repeats merged. A small table is taken whole."""
     rows, most = cloud.rows.shape.rows, (options.numbers or [USUAL_COMPONENTS])[-1]
     size = max(
         np.clip(SAMPLE_SHARE * rows, LEAST_SAMPLE, LARGEST_SAMPLE),
@@ -103,7 +106,7 @@ def _sample(cloud: Cloud, options: MixtureOptions) -> tuple[Points, Cloud, int]:
     block = Block(Matrix.of(x), np.zeros(len(weight)), weight, np.arange(len(weight)))
     n = cloud.n if whole else min(drawn.shape[1], cloud.n / 2)
     sampled = Cloud(Rows.of([block], cloud.rows.shape.budget), weight.sum(), n, cloud.steps)
-    return Points(x, weight), sampled, drawn.shape[1]
+    return Points(x, weight), sampled
 
 
 def _drawn(rate: float, seed: int, block: Block) -> Floats:

@@ -1,4 +1,4 @@
-"""From a table to a fitted mixture: choose the columns, search, and put back their units."""
+"""From measurements to a fitted mixture: standardise, search, and put back the columns' units."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats
+from mlecli.errors import counted
 from mlecli.mixtures import verdicts
-from mlecli.mixtures.assignments import FarRows, assign
+from mlecli.mixtures.assignments import assign
 from mlecli.mixtures.bic_search import Findings, Standing, search
+from mlecli.mixtures.copies import Copies, find_copies
 from mlecli.mixtures.em import Cloud
-from mlecli.mixtures.finishing import NO_PEAK
 from mlecli.mixtures.fitted_mixture import Component, FittedMixture, Rival, as_gaussians
 from mlecli.mixtures.gaussians import Gaussians, parameter_counts
 from mlecli.mixtures.measurements import Measurements
@@ -22,63 +23,101 @@ from mlecli.model.parts import Certificate, Counts, as_vectors
 from mlecli.model.remembering import remember_columns
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import Matrix
+from mlecli.rows.passes import Rows
 
 OPTIMIZER = "EM and Newton"
 PLOTTED_ROWS = 4_000
-MANY_REPEATS = 0.2
-"""Of the rows: so many repeats are remarked on, unless the rounding accounts for them."""
 
 
 def estimate(
     measured: Measurements, options: MixtureOptions, na: tuple[str, ...] | None
 ) -> FittedMixture:
     used, rows, profile = measured.used, measured.rows, measured.profile
-    recipe, spread = used.recipe, profile.spread
-    sampling = recipe.weights_are == "sampling"
-    n = float(rows.shape.rows) if sampling else profile.mass
-    standardised = rows.then(partial(_standardise, profile.mean, spread)).cached()
-    worth = profile.effective_rows if sampling else n
-    findings = search(Cloud(standardised, profile.mass, worth, profile.steps / spread), options)
-    peak, standings, names = findings.peak, findings.standings, recipe.predictors
-    if not standings:
-        fewest = options.numbers[0] if options.numbers else 1
-        raise verdicts.too_few_rows(fewest, len(names), findings.distinct_rows)
-    if peak is None:
-        raise verdicts.all_collapsed(standings, names)
+    if used.recipe.weights_are == "sampling":
+        n = float(rows.shape.rows)
+        findings, rivals, notes = _with_sampling_weights(measured, options)
+    else:
+        n = profile.mass
+        findings, rivals, notes = _with_counts(measured, options)
+    if (peak := findings.peak) is None:
+        raise verdicts.no_estimate(findings, options, used.recipe.predictors)
     components = _in_data_units(peak.gaussians, profile)
-    assigned = assign(rows, as_gaussians(components), spread)
-    rivals = [_rival(standing, standings[0], profile, n) for standing in standings]
-    notes = [
-        *measured.notes,
-        *_row_notes(measured, findings, assigned.far),
-        *verdicts.search_notes(standings, options, names),
-    ]
-    if sampling:
-        rivals = [replace(rival, bic=None) for rival in rivals]
-    if sampling and len(rivals) > 1:
-        notes.append(
-            "Sampling weights have no BIC. The rivals are ranked by that of the "
-            f"{worth:,.0f} rows of equal weight that these are worth"
-        )
+    assigned = assign(rows, as_gaussians(components), profile.spread)
+    notes += verdicts.search_notes(findings.standings, options, used.recipe.predictors)
+    if assigned.far.count:
+        far = assigned.far.describe(used.table.locate(assigned.far.position))
+        notes.append(f"{far}. Such rows stretch a component, and can hide groups")
     return FittedMixture(
-        recipe,
+        used.recipe,
         Counts(used.table.rows, rows.shape.rows, n, n),
-        COVARIANCES[standings[0].form],
+        rivals[0].covariance,
         components,
         Component(1.0, tuple(profile.mean.tolist()), as_vectors(profile.root.T @ profile.root)),
-        assigned.log_likelihood,
-        assigned.k_means_loss,
+        assigned.log_likelihood * n / profile.mass,
+        assigned.k_means_loss * n / profile.mass,
         assigned.assignment,
         tuple(rivals),
         Certificate(OPTIMIZER, peak.steps, peak.distance),
         remember_columns(used, na),
-        tuple(notes),
+        (*measured.notes, *notes),
     )
 
 
 def rows_to_plot(measured: Measurements) -> Points:
     block = measured.rows.sample(PLOTTED_ROWS).gathered()
     return Points(block.x.dense, block.weight)
+
+
+def _with_sampling_weights(
+    measured: Measurements, options: MixtureOptions
+) -> tuple[Findings, list[Rival], list[str]]:
+    profile, worth = measured.profile, measured.profile.effective_rows
+    findings = search(_cloud(measured.rows, profile, profile.mass, worth), options)
+    rivals = _rivals(findings.standings, profile, measured.rows.shape.rows)
+    note = (
+        "Sampling weights have no BIC. The rivals are ranked by that of the "
+        f"{worth:,.0f} rows of equal weight that these are worth"
+    )
+    return findings, [replace(each, bic=None) for each in rivals], [note] if rivals[1:] else []
+
+
+def _with_counts(
+    measured: Measurements, options: MixtureOptions
+) -> tuple[Findings, list[Rival], list[str]]:
+    """Copied rows are fitted like any others, but have no say in the choice of the mixture."""
+    profile, copies = measured.profile, find_copies(measured.rows, measured.profile)
+    cloud = _cloud(measured.rows, profile, profile.mass, profile.mass)
+    notes = list(_copy_notes(measured, copies))
+    if copies.first is not None and len(options.numbers) != 1:
+        choice = search(_cloud(copies.rest, profile, copies.mass, copies.mass), options)
+        if choice.peak is not None:
+            best, *others = _rivals(choice.standings, profile, copies.mass)
+            refit = search(cloud, replace(options, components=best.k, covariance=best.covariance))
+            if refit.peak is not None:
+                rivals = _rivals(refit.standings, profile, profile.mass)
+                rivals += [replace(each, log_likelihood=None, bic=None) for each in others]
+                standings = [*refit.standings, *choice.standings[1:]]
+                notes[0] += ". They are fitted, but the rivals are ranked by their BIC without them"
+                return replace(refit, standings=standings), rivals, notes
+    findings = search(cloud, options)
+    return findings, _rivals(findings.standings, profile, profile.mass), notes
+
+
+def _copy_notes(measured: Measurements, copies: Copies) -> Iterator[str]:
+    if copies.first is not None:
+        rows = counted(round(measured.profile.mass - copies.mass), "row")
+        place = measured.used.table.locate(copies.first)
+        yield f"{rows} are duplicates that rounding cannot explain, such as that on {place}"
+    if copies.repeats:
+        yield (
+            f"{copies.repeats:.0%} of the rows repeat another. BIC takes each for new evidence, so "
+            "if they are duplicates it finds too many components: remove them"
+        )
+
+
+def _cloud(rows: Rows, profile: ColumnProfile, mass: float, n: float) -> Cloud:
+    standardised = rows.then(partial(_standardise, profile.mean, profile.spread)).cached()
+    return Cloud(standardised, mass, n, profile.steps / profile.spread)
 
 
 def _standardise(mean: Floats, spread: Floats, block: Block) -> Block:
@@ -94,6 +133,10 @@ def _in_data_units(mixture: Gaussians, profile: ColumnProfile) -> tuple[Componen
         Component(float(weights[k]), tuple(means[k].tolist()), as_vectors(covariances[k]))
         for k in np.lexsort([means[:, 0], -weights.round(6)])
     )
+
+
+def _rivals(standings: list[Standing], profile: ColumnProfile, n: float) -> list[Rival]:
+    return [_rival(standing, standings[0], profile, n) for standing in standings]
 
 
 def _rival(standing: Standing, winner: Standing, profile: ColumnProfile, n: float) -> Rival:
@@ -112,20 +155,5 @@ def _rival(standing: Standing, winner: Standing, profile: ColumnProfile, n: floa
         behind,
         standing.starts,
         standing.reached,
-        sum(verdict != NO_PEAK for verdict in standing.failures),
+        standing.collapsed,
     )
-
-
-def _row_notes(measured: Measurements, findings: Findings, far: FarRows) -> Iterator[str]:
-    profile, drawn = measured.profile, findings.sampled_rows
-    if far.count:
-        place = measured.used.table.locate(far.position)
-        yield f"{far.describe(place)}. Such rows stretch a component, and can hide groups"
-    # Rounded values repeat by chance, unless their grid has many more cells than there are rows.
-    log_cells = np.log(profile.spread / profile.steps).sum()
-    repeats = 1 - findings.distinct_rows / drawn
-    if repeats > MANY_REPEATS and log_cells > np.log(10 * drawn):
-        yield (
-            f"{repeats:.0%} of the rows repeat another. BIC takes each for new evidence, so if "
-            "they are copies it finds too many components: remove them"
-        )

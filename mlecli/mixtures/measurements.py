@@ -14,6 +14,7 @@ from mlecli.design.values import Values
 from mlecli.design.weights import settle_weights
 from mlecli.errors import BadInput, NoEstimate, listing
 from mlecli.mixtures import redundancy, verdicts
+from mlecli.mixtures.outliers import find_outliers
 from mlecli.options import ColumnOptions
 from mlecli.reading import Chunk, Table
 from mlecli.rows.block import Block
@@ -34,7 +35,8 @@ class Measurements:
     notes: tuple[str, ...]
 
 
-def measurements_in(table: Table, options: ColumnOptions) -> Measurements:
+def measurements_in(table: Table, options: ColumnOptions, every_row: bool) -> Measurements:
+    """Outliers are set aside, unless `every_row` is wanted."""
     assigned = roles.assign_numbers(table, options)
     names = assigned.recipe.predictors
     if not names:
@@ -44,7 +46,7 @@ def measurements_in(table: Table, options: ColumnOptions) -> Measurements:
             f"A mixture takes at most {MOST_COLUMNS} columns, and there are {len(names):,}.",
             "Name fewer with --features, or fit their leading principal components.",
         )
-    measured = _with_roles(table, assigned, options)
+    measured = _with_roles(table, assigned, options, every_row)
     reasons = {names[j]: why for j, why in redundancy.redundant(measured.profile).items()}
     if not reasons:
         return measured
@@ -54,7 +56,8 @@ def measurements_in(table: Table, options: ColumnOptions) -> Measurements:
     features = tuple(each for each in assigned.recipe.features if each.name not in reasons)
     dates = tuple(name for name in assigned.recipe.dates if name not in reasons)
     recipe = replace(assigned.recipe, features=features, dates=dates)
-    return _with_roles(table, roles.Roles(recipe, {**assigned.left_out, **reasons}), options)
+    fewer = roles.Roles(recipe, {**assigned.left_out, **reasons})
+    return _with_roles(table, fewer, options, every_row)
 
 
 def _nothing_left(reasons: Mapping[str, str]) -> tuple[str, str]:
@@ -66,7 +69,9 @@ def _nothing_left(reasons: Mapping[str, str]) -> tuple[str, str]:
     )
 
 
-def _with_roles(table: Table, assigned: roles.Roles, options: ColumnOptions) -> Measurements:
+def _with_roles(
+    table: Table, assigned: roles.Roles, options: ColumnOptions, every_row: bool
+) -> Measurements:
     used = UsedRows(table, assigned.recipe)
     checks.check_columns(used, None)
     dropped = gaps.account_for_rows(used, options)
@@ -77,7 +82,11 @@ def _with_roles(table: Table, assigned: roles.Roles, options: ColumnOptions) -> 
     profile = redundancy.profile(rows)
     checks.check_sizes(used, names, profile.size)
     read = [note for name in used.recipe.columns for note in used.columns[name].notes]
-    return Measurements(used, rows, profile, (*table.notes, *read, *assigned.notes, *dropped))
+    notes = (*table.notes, *read, *assigned.notes, *dropped)
+    if every_row or (outliers := find_outliers(rows, profile)) is None:
+        return Measurements(used, rows, profile, notes)
+    notes += (outliers.note(table.locate(outliers.first)),)
+    return Measurements(used, outliers.rest, redundancy.profile(outliers.rest), notes)
 
 
 def rows_of(used: UsedRows) -> Rows:

@@ -17,9 +17,11 @@ from mlecli.rows.passes import Rows
 
 DISTINCT_VALUES = 2_000
 """The rounding of a column is the least gap among this many of its values, the lowest."""
-QUARTILE_ROWS = 2_000
+DECILE_ROWS = 2_000
+DECILE_RANGE = 2.563
+"""From the first decile of a Gaussian to the last, in standard deviations."""
 COLLINEAR = 1e-5
-"""Of a column's interquartile range: what the other columns may leave of it, and determine it."""
+"""Of a column's typical spread: what the other columns may leave of it, and determine it."""
 NEARLY_DETERMINED, ROUNDED_SUM = 0.1, 0.6
 """If they leave less than the first of its spread, the second of a step is put down to rounding:
 a total of three rounded parts is off by 0.58 steps."""
@@ -36,8 +38,9 @@ class ColumnProfile:
     root: Floats
     """R, with R'R the covariance. Unlike that, it keeps the digits of nearly collinear columns."""
     steps: Floats
+    centre: Floats
     typical_spread: Floats
-    """The interquartile range, which no outlier stretches."""
+    """These two are from the first and last deciles, which no outlier moves."""
 
     @property
     def spread(self) -> Floats:
@@ -67,22 +70,22 @@ class _Sketch:
 @np.errstate(all="ignore")
 def profile(rows: Rows) -> ColumnProfile:
     # Measuring from the middle keeps the digits of a spread of 1 about a mean of 1e9.
-    sample = np.hstack(list(rows.sample(QUARTILE_ROWS).map(_values)))
-    low, origin, high = np.quantile(sample, [0.25, 0.5, 0.75], axis=1, method="lower")
+    sample = rows.sample(DECILE_ROWS).gathered()
+    low, high = np.quantile(
+        sample.x.dense, [0.1, 0.9], axis=1, weights=sample.weight, method="inverted_cdf"
+    )
+    origin = (low + high) / 2
     sketch, mass, squares = rows.sum(partial(_sketch, origin))
     triangle = sketch.triangle / sketch.triangle[0, 0]
     mean, root = origin + triangle[0, 1:], triangle[1:, 1:]
     steps = np.array([_step(values) for values in sketch.lowest])
     steps = np.maximum(steps, 2 * ROUNDING * np.hypot(mean, np.linalg.norm(root, axis=0)))
-    return ColumnProfile(mass, mass**2 / squares, mean, root, steps, high - low)
+    typical_spread = (high - low) / DECILE_RANGE
+    return ColumnProfile(mass, mass**2 / squares, mean, root, steps, origin, typical_spread)
 
 
 def _triangle(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr(rows, mode="r"))
-
-
-def _values(block: Block) -> Floats:
-    return block.x.dense
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mlecli.errors import NoEstimate, counted, listing
-from mlecli.mixtures.bic_search import Standing
+from mlecli.mixtures.bic_search import Findings, Standing
 from mlecli.mixtures.em import FEW_ROWS
 from mlecli.mixtures.finishing import NO_PEAK
 from mlecli.mixtures.mixture_options import COVARIANCES, MOST_STARTS, MixtureOptions
@@ -25,7 +25,9 @@ def too_few_rows(components: int, columns: int, distinct: int) -> NoEstimate:
     )
 
 
-def all_collapsed(standings: Sequence[Standing], names: Sequence[str]) -> NoEstimate:
+def no_estimate(findings: Findings, options: MixtureOptions, names: Sequence[str]) -> NoEstimate:
+    if not (standings := findings.standings):
+        return too_few_rows(min(options.numbers, default=1), len(names), findings.distinct_rows)
     fewest = min(standing.components for standing in standings)
     why = _commonest_failure(standings, names)
     return NoEstimate(
@@ -44,6 +46,10 @@ def search_notes(
     if barren := [standing for standing in standings if standing.components not in estimated]:
         why = _commonest_failure(barren, names)
         yield f"No start gave an estimate with {_numbers(barren)}: {why}"
+    elif failed := sum(len(standing.failures) for standing in standings):
+        starts = sum(standing.starts for standing in standings)
+        why = _commonest_failure(standings, names)
+        yield f"{failed:,} of all {starts:,} starts were ruled out, most often as {why}"
     tried = {standing.components for standing in standings}
     if len(tried) > 1 and winner.components == max(tried):
         yield (

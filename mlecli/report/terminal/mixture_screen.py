@@ -128,10 +128,6 @@ def _quality(model: FittedMixture) -> Iterator[tuple[str, str]]:
     if model.k > 1:
         yield "assignments", _sureness(model.assignment)
         yield "peak", f"local; {best.reached} of {counted(best.starts, 'start')} reached it"
-    if collapsed := sum(rival.collapsed for rival in model.rivals):
-        starts = sum(rival.starts for rival in model.rivals)
-        why = "a component shrank onto too few rows, or to the values' rounding"
-        yield "ruled out", f"{collapsed:,} of all {starts:,} starts, as {why}"
     steps = counted(optimizer.iterations, "step")
     yield "optimizer", f"{optimizer.name}, {steps}, optimality {optimizer.optimality:.0e}"
 
