@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlecli.cluster import on_cluster
 from mlecli.design import building, roles
 from mlecli.errors import BadInput
 from mlecli.machine import one_blas_thread
@@ -133,7 +134,7 @@ class Model(Fitted, Usable):
         return Prediction(self, data, reading, level)
 
     def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> Score:
-        with one_blas_thread():
+        with on_cluster(data, reading) as data, one_blas_thread():
             return as_result(Score, scoring.score(self, data, ReadOptions(**reading), missing))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -157,8 +158,8 @@ def fit(data: Source, **keywords: Any) -> Model:
     """
     from mlecli.fitting.fitter import Fitter
 
-    options = Options.of(keywords)
-    with one_blas_thread():
+    with on_cluster(data, keywords) as data, one_blas_thread():
+        options = Options.of(keywords)
         survey = building.survey(roles.read_table(data, options), options)
         fitter = Fitter.of(building.build(survey, options), options)
         diagnostics = None
@@ -177,7 +178,8 @@ def mixture(data: Source, **keywords: Any) -> "Mixture":
     """
     from mlecli.mixture_api import fit_mixture
 
-    return fit_mixture(data, keywords)
+    with on_cluster(data, keywords) as data:
+        return fit_mixture(data, keywords)
 
 
 def load(path: str | PathLike[str]) -> "Model | Mixture":
@@ -200,12 +202,13 @@ def compare(
     """Rank the named noise models and priors, or all that suit, by held-out log-likelihood."""
     from mlecli.workflows import comparing
 
-    # Each candidate replaces this prior with its own.
-    given: Mapping[str, Any] = {**keywords, "prior": "gaussian"}
-    with one_blas_thread():
+    with on_cluster(data, keywords) as data, one_blas_thread():
+        # Each candidate replaces this prior with its own.
+        given: Mapping[str, Any] = {**keywords, "prior": "gaussian"}
         return as_result(Comparison, comparing.compare(data, noise, prior, Options.of(given)))
 
 
 def inspect(data: Source, **keywords: Any) -> Inspection:
     """Say how `fit` would read and use each column."""
-    return as_result(Inspection, inspecting.inspect(data, Options.of(keywords)))
+    with on_cluster(data, keywords) as data:
+        return as_result(Inspection, inspecting.inspect(data, Options.of(keywords)))

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlecli.cluster import on_cluster
 from mlecli.design import roles
 from mlecli.errors import BadInput
 from mlecli.machine import one_blas_thread
@@ -95,7 +96,7 @@ class Mixture(FittedMixture, Usable):
         return new_rows.Classifying(self, data, reading)
 
     def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> MixtureScore:
-        with one_blas_thread():
+        with on_cluster(data, reading) as data, one_blas_thread():
             scored = new_rows.score_mixture(self, data, ReadOptions(**reading), missing)
         return as_result(MixtureScore, scored)
 

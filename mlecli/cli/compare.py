@@ -8,7 +8,6 @@ from mlecli.declaration import Declaration
 from mlecli.errors import shell_word
 from mlecli.likelihoods import LIKELIHOODS
 from mlecli.options import PRIOR_NAMES, ColumnOptions, PriorOptions
-from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli compare data.csv -y price",
@@ -22,7 +21,7 @@ CANDIDATES = {
     ),
 }
 PENALTY = flags.of(PriorOptions, without=("prior", "lambda_", "prior_scale", "tune"))
-COLUMNS, READING = flags.of(ColumnOptions, without=("cluster",)), flags.of(ReadOptions)
+COLUMNS, READING = flags.of(ColumnOptions, without=("cluster",)), flags.READING_ANYWHERE
 
 
 @flags.taking(Candidates=CANDIDATES, Columns=COLUMNS, Prior=PENALTY, Reading=READING)

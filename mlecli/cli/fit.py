@@ -6,7 +6,6 @@ import typer
 import mlecli
 from mlecli.cli import flags, output, show
 from mlecli.options import ColumnOptions, InferenceOptions, NoiseOptions, PriorOptions
-from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli fit data.csv --noise gaussian --prior laplace --explain",
@@ -34,7 +33,7 @@ Plot = Annotated[
     Prior=flags.of(PriorOptions),
     Columns=flags.of(ColumnOptions),
     Uncertainty=flags.of(InferenceOptions),
-    Reading=flags.of(ReadOptions),
+    Reading=flags.READING_ANYWHERE,
 )
 def command(
     context: typer.Context,

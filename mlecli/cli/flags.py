@@ -14,8 +14,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from mlecli.cluster import SCHEDULER
 from mlecli.declaration import Declaration
 from mlecli.errors import BadInput
+from mlecli.reading import ReadOptions
 
 Declared = dict[str, Declaration]
 Command = Callable[..., None]
@@ -57,6 +59,10 @@ def of(group: type, *only: str, without: tuple[str, ...] = ()) -> Declared:
         for member in fields(group)
         if member.metadata and member.name not in without and (member.name in only or not only)
     }
+
+
+READING_ANYWHERE = of(ReadOptions) | {"scheduler": SCHEDULER}
+"""For the commands whose every pass over the rows can be spread over a cluster."""
 
 
 def taking(**panels: Declared) -> Callable[[Command], Command]:

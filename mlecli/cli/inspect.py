@@ -5,12 +5,11 @@ import typer
 import mlecli
 from mlecli.cli import flags, output
 from mlecli.options import ColumnOptions
-from mlecli.reading import ReadOptions
 
 EXAMPLES = ("mlecli inspect data.csv", "mlecli inspect export.csv -y churn --na -99")
 
 
-@flags.taking(Columns=flags.of(ColumnOptions), Reading=flags.of(ReadOptions))
+@flags.taking(Columns=flags.of(ColumnOptions), Reading=flags.READING_ANYWHERE)
 def command(
     context: typer.Context,
     paths: flags.Files = None,

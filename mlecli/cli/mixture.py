@@ -7,7 +7,6 @@ from mlecli.cli import fit, flags, output, show
 from mlecli.declaration import Declaration
 from mlecli.mixtures.mixture_options import COLUMN_KEYWORDS, MixtureOptions
 from mlecli.options import ColumnOptions
-from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli mixture geyser.csv --save geyser.json --plot geyser.png",
@@ -19,7 +18,7 @@ COLUMNS = flags.of(ColumnOptions, *COLUMN_KEYWORDS) | {
 }
 
 
-@flags.taking(Mixture=flags.of(MixtureOptions), Columns=COLUMNS, Reading=flags.of(ReadOptions))
+@flags.taking(Mixture=flags.of(MixtureOptions), Columns=COLUMNS, Reading=flags.READING_ANYWHERE)
 def command(
     context: typer.Context,
     paths: flags.Files = None,

@@ -5,7 +5,6 @@ import typer
 import mlecli
 from mlecli.cli import flags, output
 from mlecli.declaration import Declaration
-from mlecli.reading import ReadOptions
 
 EXAMPLES = (
     "mlecli score model.json test.csv",
@@ -14,7 +13,7 @@ EXAMPLES = (
 MISSING = Declaration("--missing", "HOW", "drop: score even if most rows cannot be.", str, ["drop"])
 
 
-@flags.taking(Reading=flags.of(ReadOptions) | {"missing": MISSING})
+@flags.taking(Reading=flags.READING_ANYWHERE | {"missing": MISSING})
 def command(
     context: typer.Context,
     model: flags.ModelFile,

@@ -9,7 +9,7 @@ import numpy as np
 from mlecli.reading.batch import csv_record
 from mlecli.reading.read_options import ReadOptions
 from mlecli.reading.schema import Kinds, Schema, Unused
-from mlecli.reading.sources.inputs import Inputs, Origin, Source
+from mlecli.reading.sources.inputs import Inputs, Source, Supplier
 from mlecli.reading.table import Chunk, Table
 from mlecli.reading.totals import subtotals, with_doubts
 
@@ -25,27 +25,27 @@ def read(
 ) -> Table:
     """All the rows of `source`. `Schema` explains `kinds` and `unused`."""
     options = options or ReadOptions()
-    origin = source if isinstance(source, Origin) else Inputs(source, again=True)
-    with closing(origin), np.errstate(all="ignore"):
-        schema = Schema(origin.open(options), options, kinds, unused)
-        table = _table(origin, schema, ())
+    supplier = source if isinstance(source, Supplier) else Inputs(source, again=True)
+    with closing(supplier), np.errstate(all="ignore"):
+        schema = Schema(supplier.open(options), options, kinds, unused)
+        table = _table(supplier, schema, ())
         if rows := subtotals(table):
             del table
-            origin.open(options)
+            supplier.open(options)
             schema.restart(rows)
-            table = _table(origin, schema, rows)
+            table = _table(supplier, schema, rows)
         return with_doubts(table)
 
 
-def _table(origin: Origin, schema: Schema, skipped: Sequence[int]) -> Table:
-    handles = origin.keep(schema.assembly)
+def _table(supplier: Supplier, schema: Schema, skipped: Sequence[int]) -> Table:
+    handles = supplier.keep(schema.assembly)
     for _ in range(MOST_PASSES - 1):
         if not schema.revise():
             break
         del handles
-        origin.open(schema.options)
+        supplier.open(schema.options)
         schema.restart(skipped)
-        handles = origin.keep(schema.assembly)
+        handles = supplier.keep(schema.assembly)
     columns, recoding = schema.finish()
     places = schema.assembly.places
     table = Table(columns, handles, places.rows, places.locate, places.notes, schema.options.budget)

@@ -29,6 +29,8 @@ class Body:
 
     placement: Placement
     start: Piece
+    offset: int
+    """How many bytes of the text come before it."""
     blocks: Iterator[bytes]
     piece_size: int
 
@@ -65,7 +67,8 @@ def open_delimited(
     placement = replace(placement, aligned=aligned or sep == " ")
     body, width = start.since(start.offset_of(placement.first_line)), len(placement.header)
     wide = min(BYTES_A_COLUMN * width, options.budget // WIDE_PIECE_SHARE)
-    batches = Body(placement, body, blocks, max(pieces.piece_bytes(options.budget), wide))
+    size = max(pieces.piece_bytes(options.budget), wide)
+    batches = Body(placement, body, len(data) - len(body.data), blocks, size)
     rows = placement.head[: len(placement.head) - len(footer(placement.head, placement))]
     full = [row.cells for row in rows[: sample_rows(width)] if len(row.cells) >= width]
     sample = [[cells[j] for cells in full] for j in range(width)]

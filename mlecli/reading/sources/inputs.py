@@ -28,7 +28,7 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-class Origin(ABC):
+class Supplier(ABC):
     """What a table is read from, as often as need be."""
 
     @abstractmethod
@@ -44,14 +44,14 @@ class Origin(ABC):
 
 
 FilePath: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = FilePath | Sequence[FilePath] | Frame | Origin
+Source: TypeAlias = FilePath | Sequence[FilePath] | Frame | Supplier
 
 
 def is_frame(source: object) -> bool:
     return hasattr(type(source), "__arrow_c_stream__") and not hasattr(type(source), "dtype")
 
 
-class Inputs(Origin):
+class Inputs(Supplier):
     """Files, pipes or a frame in this process. Each file is closed before the next is opened."""
 
     def __init__(self, source: Source, every_row: bool = False, again: bool = False) -> None:
