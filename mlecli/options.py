@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from mlecli.declaration import option
 from mlecli.errors import BadInput, listing
 from mlecli.likelihoods import LIKELIHOODS
+from mlecli.likelihoods.links import CHANCE_LINKS
 from mlecli.priors import PRIORS
 from mlecli.reading import ReadOptions
 
@@ -17,6 +18,7 @@ Names = str | Sequence[str]
 """Columns: a list, or one string with commas between the names."""
 
 MOST_FOLDS = 1_000
+LEAST_QUANTILE = 1e-4
 PRIOR_NAMES = ("none", *PRIORS)
 
 
@@ -61,12 +63,24 @@ class NoiseOptions:
         choices=tuple(LIKELIHOODS),
     )
     sigma: float | None = option(None, "--sigma", "S", "Fix the spread of gaussian noise.", float)
-    shape: float | None = option(None, "--shape", "V", "Fix the likelihood's shape.", float)
+    shape: float | None = option(None, "--shape", "V", "Fix theta, shape, df or power.", float)
+    link: str | None = option(
+        None, "--link", "NAME", "logit (default), probit or cloglog.", choices=tuple(CHANCE_LINKS)
+    )
+    quantile: float | None = option(
+        None, "--quantile", "Q", "Of laplace noise: 0.5 by default.", float
+    )
 
     def __post_init__(self) -> None:
         settle_choices(self)
         check_positive("--sigma", self.sigma)
         check_positive("--shape", self.shape)
+        if self.quantile is not None and not LEAST_QUANTILE <= self.quantile <= 1 - LEAST_QUANTILE:
+            raise BadInput(
+                f"--quantile must lie between {LEAST_QUANTILE:g} and {1 - LEAST_QUANTILE:g}, "
+                f"not {self.quantile:g}.",
+                "For the 90th percentile, give 0.9.",
+            )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -86,6 +100,7 @@ class ColumnOptions:
         (), "--reference", "COL=LEVEL", "Measure from this level or class.", list
     )
     positive: str | None = option(None, "--positive", "LABEL", "What bernoulli noise models.")
+    order: Names | None = option(None, "--order", "A,B", "The target's labels, low to high.", list)
     intercept: bool = option(True, "--no-intercept", "", "Fit no intercept.")
     missing: str | None = option(
         None,
@@ -133,6 +148,9 @@ class PriorOptions:
     prior_scale: float | None = option(
         None, "--prior-scale", "S", "The prior's scale, from which lambda follows.", float
     )
+    l1_share: float | None = option(
+        None, "--l1-share", "A", "Of an elastic net: 0.5 by default.", float
+    )
     tune: str | None = option(
         None,
         "--tune",
@@ -157,6 +175,10 @@ class PriorOptions:
             raise BadInput(f"{listing(given)} each set the prior's strength.", "Give one of them.")
         if self.unpenalized:
             given.append("--unpenalized")
+        if self.l1_share is not None and not 0 <= self.l1_share <= 1:
+            raise BadInput(f"--l1-share must be from 0 to 1, not {self.l1_share:g}.")
+        if self.prior is None and self.l1_share is not None:
+            raise BadInput("--l1-share needs a prior.", "Add --prior elastic-net.")
         if self.prior is None and given:
             raise BadInput(f"{given[0]} needs a prior.", "Add --prior gaussian or --prior laplace.")
         if not 2 <= self.folds <= MOST_FOLDS:

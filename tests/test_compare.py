@@ -24,7 +24,7 @@ from mlecli import BadInput
 @pytest.mark.parametrize("noise", ["gaussian", "laplace"])
 def test_it_finds_the_true_noise(noise):
     models = mlecli.compare(simulate(noise, 600), prior="none").models
-    assert models.noise[0] == noise and set(models.noise) == {"gaussian", "laplace"}
+    assert models.noise[0] == noise and set(models.noise) == {"gaussian", "laplace", "student"}
     close(models.difference, models.held_out_log_likelihood - models.held_out_log_likelihood[0])
     assert models.std_error[0] == 0 < models.std_error[1]
 

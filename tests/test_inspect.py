@@ -32,11 +32,14 @@ def test_kinds_and_roles_are_those_of_the_fit(tmp_path):
     assert all(report[key] == model.to_dict()[key] for key in ("rows", "target", "notes"))
 
 
+DENSITIES = ["gaussian", "laplace", "uniform", "student"]
+
+
 @pytest.mark.parametrize(
     ("noise", "default", "suited"),
     [
-        ("gaussian", "gaussian", ["gaussian", "laplace", "uniform"]),
-        ("poisson", "gaussian", ["poisson", "negative-binomial", "gaussian", "laplace", "uniform"]),
+        ("gaussian", "gaussian", DENSITIES),
+        ("poisson", "gaussian", ["poisson", "negative-binomial", "tweedie", *DENSITIES]),
         ("bernoulli", "bernoulli", ["bernoulli"]),
         ("categorical", "categorical", ["categorical"]),
         ("binomial", "binomial", ["binomial"]),

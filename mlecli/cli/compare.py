@@ -7,7 +7,8 @@ from mlecli.cli import flags, output
 from mlecli.declaration import Declaration
 from mlecli.errors import shell_word
 from mlecli.likelihoods import LIKELIHOODS
-from mlecli.options import PRIOR_NAMES, ColumnOptions, PriorOptions
+from mlecli.options import PRIOR_NAMES, ColumnOptions, NoiseOptions, PriorOptions
+from mlecli.priors import PRIORS
 
 EXAMPLES = (
     "mlecli compare data.csv -y price",
@@ -20,11 +21,12 @@ CANDIDATES = {
         "--prior", "A,B", "Default: none, gaussian and laplace.", list, PRIOR_NAMES
     ),
 }
+SETTINGS = flags.of(NoiseOptions, "link", "quantile", "shape")
 PENALTY = flags.of(PriorOptions, without=("prior", "lambda_", "prior_scale", "tune"))
 COLUMNS, READING = flags.of(ColumnOptions, without=("cluster",)), flags.READING_ANYWHERE
 
 
-@flags.taking(Candidates=CANDIDATES, Columns=COLUMNS, Prior=PENALTY, Reading=READING)
+@flags.taking(Candidates=CANDIDATES | SETTINGS, Columns=COLUMNS, Prior=PENALTY, Reading=READING)
 def command(
     context: typer.Context,
     paths: flags.Files = None,
@@ -41,6 +43,11 @@ def command(
         comparison = mlecli.compare(source, **given)
     best = comparison.candidates[0]
     kept = COLUMNS | READING | ({} if best.prior == "none" else PENALTY)
+    kept |= {
+        name: SETTINGS[name] for name in LIKELIHOODS[best.noise].setting_names() & SETTINGS.keys()
+    }
+    if best.prior in PRIORS and "l1_share" not in PRIORS[best.prior]().settings:
+        del kept["l1_share"]
     given = {"noise": best.noise, "prior": best.prior} | {k: given[k] for k in given if k in kept}
     names = (f"./{path}" if path.startswith("-") and path != "-" else path for path in source)
     winner = " ".join(

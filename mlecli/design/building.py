@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Floats, Mask
-from mlecli.design import checks, coding, formula, gaps, offsets, roles
+from mlecli.design import checks, coding, formula, gaps, offsets, ordering, roles
 from mlecli.design.cluster_codes import find_clusters
 from mlecli.design.encoder import Encoder, Gaps, Scaling
+from mlecli.design.expressions import Expression
 from mlecli.design.moments import Moments, Totals, measure
 from mlecli.design.recipe import Recipe
 from mlecli.design.tabulation import Tabulation, tabulate
@@ -111,6 +112,9 @@ def build(surveyed: Survey, options: Options) -> Design:
     notes = list(surveyed.notes)
     if single := [feature.name for feature in features if not feature.width]:
         notes.append(f"{listing(single)} left out: a single level")
+    notes += ordering.notes(recipe, options.columns.order)
+    if likelihood.quadratic and likelihood.link_function.in_target_units:
+        notes += _about_a_logged_target(recipe)
     if not (link := likelihood.link_function).in_target_units:
         notes += offsets.check_logged(used, encoder, link.of_rates)
     elif recipe.exposure:
@@ -132,6 +136,18 @@ def build(surveyed: Survey, options: Options) -> Design:
         tuple(notes),
         surveyed.dropped,
     )
+
+
+def _about_a_logged_target(recipe: Recipe) -> list[str]:
+    columns, expression = recipe.target.columns(), recipe.target.expression
+    if len(columns) != 1 or expression not in [
+        Expression.of(logarithm, Expression(columns[0])) for logarithm in ("log", "log2", "log10")
+    ]:
+        return []
+    return [
+        f"Predictions are of {recipe.target.name}. With {columns[0]} as the target, --noise "
+        "lognormal fits the same line and predicts in its own units"
+    ]
 
 
 def _for_intercept(scaling: Scaling) -> Scaling:

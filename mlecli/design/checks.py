@@ -17,6 +17,7 @@ from mlecli.design.values import Values
 from mlecli.errors import BadInput, NoEstimate, listing
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.likelihoods.counts import not_a_count
+from mlecli.likelihoods.support import Support
 from mlecli.reading import Chunk, Kind
 
 LARGEST_VALUE = 1e100
@@ -59,7 +60,9 @@ def check_values(
     recipe = encoder.recipe
     if totals.invalid:
         refuse_undefined(used, recipe.target)
-        refuse_out_of_range(used, encoder, likelihood)
+        refuse_out_of_range(
+            used, encoder, likelihood, _or_another(likelihood.support, totals.lowest)
+        )
     if not totals.trials:
         raise BadInput(
             f"Every number of trials in {recipe.trials!r} is 0, so nothing was observed."
@@ -126,7 +129,18 @@ def _refuse_exposure(used: UsedRows) -> None:
         )
 
 
-def refuse_out_of_range(used: UsedRows, encoder: Encoder, likelihood: Likelihood) -> None:
+def _or_another(support: Support, lowest: float) -> str:
+    """The remedy, with the nearest likelihood that would take a target with this least value."""
+    while support.wider is not None:
+        support, options = support.wider
+        if not support.excludes(Response(np.array([lowest]))).any():
+            return f"{MEND} If it is right, use {options}."
+    return MEND
+
+
+def refuse_out_of_range(
+    used: UsedRows, encoder: Encoder, likelihood: Likelihood, remedy: str = MEND
+) -> None:
     recipe = encoder.recipe
     refuse_negative_weights(used)
     _refuse_exposure(used)
@@ -134,7 +148,7 @@ def refuse_out_of_range(used: UsedRows, encoder: Encoder, likelihood: Likelihood
         rule = "a number of trials is a whole number, 0 or more"
         used.refuse(recipe.trials, partial(_not_counts, used.values, recipe.trials), rule, MEND)
     rule = f"the target of {likelihood.name} noise must be {likelihood.support.words}"
-    used.refuse(recipe.target.columns()[0], partial(_invalid, encoder, likelihood), rule, MEND)
+    used.refuse(recipe.target.columns()[0], partial(_invalid, encoder, likelihood), rule, remedy)
 
 
 def _huge(values: Values, expression: Expression, chunk: Chunk) -> Mask:

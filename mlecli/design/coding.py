@@ -1,13 +1,14 @@
 """From labels to numbers: the target's classes, and which levels of a text column get a term."""
 
 from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Mask
+from mlecli.design import ordering
+from mlecli.design.ordering import match_level
 from mlecli.design.recipe import Factor, Feature, Recipe
 from mlecli.design.refusals import leave_out, together
 from mlecli.design.tabulation import MOST_CLASSES, Tabulation
@@ -16,7 +17,7 @@ from mlecli.design.values import Values
 from mlecli.errors import BadInput, NoEstimate, listing, shell_word
 from mlecli.likelihoods import LIKELIHOODS, Likelihood, support, usual_noise
 from mlecli.options import ColumnOptions, Options
-from mlecli.reading import Chunk, Kind, clean_label, find, number_label
+from mlecli.reading import Chunk, Kind, find
 
 MOST_LEVELS = 20_000
 FEW_CLASSES = 20
@@ -54,24 +55,6 @@ def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
     return pairs
 
 
-def match_level(option: str, given: str, name: str, levels: Sequence[str]) -> str:
-    """The level as it was typed, else as it would be read, else in another letter case."""
-    typed = str(given).strip()
-    spellings = [typed, clean_label(typed)]
-    with suppress(ValueError):
-        spellings.append(number_label(float(given)))
-    for spelling in spellings:
-        if spelling in levels:
-            return spelling
-    close = [level for level in levels if level.casefold() == clean_label(typed).casefold()]
-    if len(close) != 1:
-        raise BadInput(
-            f"{option}: no row that is used has {given!r} in column {name!r}.",
-            f"It holds {listing(map(repr, levels))}.",
-        )
-    return close[0]
-
-
 def _ordered(name: str, levels: Sequence[str], first: Mapping[str, str]) -> tuple[str, ...]:
     if name not in first:
         return tuple(levels)
@@ -91,6 +74,11 @@ def code_target(
         )
     if options.columns.positive is not None and kind.support.class_count != 2:
         raise BadInput(f"--positive picks one of two labels, so it does not suit {noise} noise.")
+    if options.columns.order is not None and not kind.support.labelled:
+        raise BadInput(
+            f"--order puts labels in order, so it does not suit {noise} noise.",
+            f"Add --noise {usual_noise(support.ORDERED_LABELS)}.",
+        )
     if not kind.support.labelled:
         if name in tabulation.levels:
             raise BadInput(
@@ -99,7 +87,12 @@ def code_target(
             )
         return kind.of((), options.likelihood.settings)
     _check_classes(used, tabulation, kind, dropped)
-    classes = _ordered(name, labels, references(options.columns, list(used.columns)))
+    first = references(options.columns, list(used.columns))
+    if kind.support.ordered:
+        ordering.check_request(used.recipe, first, noise)
+    if kind.support.ordered or options.columns.order is not None:
+        labels = ordering.in_order(used, labels, options.columns.order, noise)
+    classes = _ordered(name, labels, first)
     if options.columns.positive is not None:
         positive = match_level("--positive", options.columns.positive, name, classes)
         classes = tuple(sorted(classes, key=lambda label: label == positive))

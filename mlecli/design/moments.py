@@ -37,6 +37,8 @@ class Totals:
     best_log_likelihood: float
     invalid: bool
     """Whether any weight, number of trials or target is out of range."""
+    lowest: float
+    """The least target."""
 
 
 def measure(rows: Rows, likelihood: Likelihood) -> tuple[Moments, Totals]:
@@ -44,14 +46,15 @@ def measure(rows: Rows, likelihood: Likelihood) -> tuple[Moments, Totals]:
     # spread of a constant column exactly 0.
     with np.errstate(all="ignore"):
         origin = next(rows.map(partial(_first_row, likelihood)))
-        parts, sums, lightest, invalid = rows.sum(partial(_measure, likelihood, origin), 4)
+        parts, sums, least_values, invalid = rows.sum(partial(_measure, likelihood, origin), 4)
         masses, means, squares = map(np.array, zip(*parts, strict=True))
         mass = masses.sum()
         mean = masses @ means / mass
         spread = np.sqrt((squares.sum(axis=0) + masses @ np.square(means - mean)) / mass)
         n, least, best = sums[:3].tolist()
+        lightest, lowest = np.min(least_values, axis=0).tolist()
         totals = Totals(
-            n, float(mass), min(1.0, *lightest), sums[3:] / mass, least, best, bool(invalid)
+            n, float(mass), min(1.0, lightest), sums[3:] / mass, least, best, bool(invalid), lowest
         )
         return Moments(origin + mean, spread), totals
 
@@ -69,7 +72,7 @@ def _first_row(likelihood: Likelihood, block: Block) -> Floats:
 @np.errstate(all="ignore")
 def _measure(
     likelihood: Likelihood, origin: Floats, block: Block
-) -> tuple[list[tuple[float, Floats, Floats]], Floats, list[float], int]:
+) -> tuple[list[tuple[float, Floats, Floats]], Floats, list[tuple[float, float]], int]:
     weight, response = block.weight, block.response
     mass = weight if block.trials is None else weight * block.trials
     values = np.empty((len(origin), len(block)))
@@ -90,4 +93,4 @@ def _measure(
             likelihood.best_log_likelihood(response) @ weight,
         )
         sums[3:] = observed @ weight
-    return [(mass.sum(), mean, squares)], sums, [float(weight.min())], invalid
+    return [(mass.sum(), mean, squares)], sums, [(weight.min(), block.y.min())], invalid

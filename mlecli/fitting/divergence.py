@@ -110,10 +110,7 @@ def complete(design: Design, beta: Floats, prior: bool) -> NoEstimate:
     return NoEstimate(
         f"Complete separation: {listing(map(repr, names))} {together} {recipe.target.name!r} in "
         "every row, so the likelihood has no maximum.",
-        "Exempt fewer columns from the prior, as with --prior gaussian alone."
-        if prior
-        else "Add --prior gaussian for finite estimates, or --drop a column that gives the "
-        "target away.",
+        _remedy(prior),
     )
 
 
@@ -125,3 +122,23 @@ def _separate(design: Design, features: list[int]) -> bool:
         replace(design, totals=replace(design.totals, n=np.inf)), columns
     ).problem
     return proof.separates_all(problem, iteration.minimise(problem, 0.0, watch=True).beta)
+
+
+def between_cuts(design: Design, direction: Floats, prior: bool) -> NoEstimate:
+    """The refusal for ordered classes whose cuts move apart without end along `direction`."""
+    recipe, moved = design.recipe, np.abs(direction[0]) > 1e-6 * np.abs(direction).max()
+    features = zip(recipe.features, recipe.spans, strict=True)
+    names = list(dict.fromkeys(feature.name for feature, span in features if moved[span].any()))
+    return NoEstimate(
+        f"Separation: by {listing(map(repr, names))}, the lower levels of {recipe.target.name!r} "
+        "are told from the higher ones without fail, so the cuts have no finite estimate.",
+        _remedy(prior),
+    )
+
+
+def _remedy(prior: bool) -> str:
+    if prior:
+        return "Exempt fewer columns from the prior, as with --prior gaussian alone."
+    return (
+        "Add --prior gaussian for finite estimates, or --drop a column that gives the target away."
+    )

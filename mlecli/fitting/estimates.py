@@ -65,6 +65,11 @@ class Estimates:
             slab[:, problem.free] = root[start : start + size] * self.covariance.factor
             yield slab
 
+    @property
+    def shape_root(self) -> Floats:
+        """The same rows of the root, for the likelihood's shapes."""
+        return np.vstack([slab[:, self.optimum.problem.weight_count :] for slab in self._slabs()])
+
     def moves(self, level: float) -> Floats | None:
         """(any, outputs + shapes): the errors of the intercepts and shapes, for `Precision`."""
         covariance, problem = self.covariance, self.optimum.problem
@@ -154,7 +159,7 @@ class Estimates:
                     *usual, df = cells[output][column]
                     estimate = replace(Estimate(term, label, *usual), df=df)
                 estimates.append(estimate)
-        return tuple(estimates)
+        return tuple(estimates if likelihood.lists_intercept else estimates[1:])
 
     @cached_property
     def unsupported(self) -> Mask:

@@ -35,14 +35,14 @@ from mlecli.model.parts import (
 )
 from mlecli.optimum import formulation, solving
 from mlecli.optimum.formulation import Formulation
-from mlecli.optimum.separation import proof
+from mlecli.optimum.separation import cuts, proof
 from mlecli.optimum.solving import Optimum
 from mlecli.options import Options
 from mlecli.rows.block import Block
 from mlecli.rows.passes import Rows
 from mlecli.solvers.posterior import Posterior
 from mlecli.solvers.solver import solver_of
-from mlecli.tuning import strength
+from mlecli.tuning import dispersion, strength
 from mlecli.tuning.evidence import Evidence
 
 
@@ -60,9 +60,12 @@ class Fitter:
         uncertainty.check_request(design, options)
         setup = formulation.formulate(design, options)
         try:
-            return cls(design, options, setup, strength.tune(design, setup, options))
-        except proof.CompleteSeparation as optimum:
-            raise divergence.complete(design, optimum.direction, setup.has_prior) from None
+            design, setup, tuned = dispersion.tune(design, setup, options)
+        except proof.CompleteSeparation as separation:
+            raise divergence.complete(design, separation.direction, setup.has_prior) from None
+        except cuts.SeparatedCuts as separation:
+            raise divergence.between_cuts(design, separation.direction, setup.has_prior) from None
+        return cls(design, options, setup, tuned)
 
     @property
     def optimum(self) -> Optimum:
@@ -282,7 +285,7 @@ class Fitter:
             as_vectors(optimum.beta),
             self.likelihood.scale,
             tuple(baseline.tolist()),
-            alone.scale,
+            alone.rescaled().scale,
             as_vectors(optimum.separation.direction) if optimum.separation else None,
             shapes=tuple(self.likelihood.shapes.tolist()),
             baseline_shapes=tuple(alone.shapes.tolist()),
@@ -290,9 +293,9 @@ class Fitter:
         valid = self.estimates.covariance is not None and not self.estimates.unsupported.any()
         if not valid or optimum.beta.size > LARGEST_SAVED_COVARIANCE:
             return predictor
-        return replace(
-            predictor, covariance_root=as_vectors(np.vstack([*self.estimates.root_slabs()]))
-        )
+        root = as_vectors(np.vstack([*self.estimates.root_slabs()]))
+        shape_root = as_vectors(self.estimates.shape_root) if predictor.shapes else ()
+        return replace(predictor, covariance_root=root, shape_root=shape_root)
 
 
 def _as_estimate(parameter: Parameter) -> Estimate:

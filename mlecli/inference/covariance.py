@@ -47,11 +47,20 @@ class Covariance:
 def check_request(design: Design, options: Options) -> None:
     """Refuse, before any fitting, a figure that this model cannot give."""
     likelihood, inference = design.likelihood, options.inference
-    if inference.exponentiate and likelihood.link_function.ratio is None:
+    if inference.exponentiate and likelihood.ratio is None:
         raise BadInput(
-            f"--exponentiate gives odds or rate ratios, and {likelihood.name} noise has neither.",
+            f"--exponentiate gives ratios of odds, rates or means, and this fit of "
+            f"{likelihood.name} noise has none.",
             "Leave it out.",
         )
+    if not likelihood.has_density:
+        for option, given in {
+            "--se model": inference.se == "model",
+            "--prior-scale": options.prior.prior_scale is not None,
+            "--tune evidence": options.prior.tune == "evidence",
+        }.items():
+            if given:
+                raise BadInput(f"{option} needs a likelihood, not a loss alone.", "Leave it out.")
     asked = {
         "--se robust": inference.se == "robust",
         "--cluster": design.recipe.cluster is not None,
@@ -75,29 +84,32 @@ def covariance(
     """`likelihood` has its fitted scale and shapes. None where no figure would be valid."""
     problem, n, asked = optimum.problem, design.totals.n, options.inference.se
     sampling, under_prior = design.recipe.weights_are == "sampling", options.prior.prior is not None
+    no_model = sampling or not likelihood.has_density
     rank = int((problem.free & problem.is_weight).sum())
     rank += len(optimum.separation.span) if optimum.separation else 0
-    wanted = bool(design.clusters) or asked == "robust" or (sampling and asked is None)
+    wanted = bool(design.clusters) or asked == "robust" or (no_model and asked is None)
 
     def doubt(diagonal: Floats) -> str | None:
         given = likelihood.scale_name is not None and not likelihood.estimates_scale
         if asked or given or not likelihood.scale or problem.rotation is not None:
             return None
-        return contradiction(
-            problem, likelihood, optimum.solution.beta, design.recipe.terms, diagonal
-        )
+        other = likelihood.alternative(design.totals.lowest) if under_prior else None
+        advice = f"; try --noise {other}" if other else ""
+        beta, terms = optimum.solution.beta, design.recipe.terms
+        return contradiction(problem, likelihood, beta, terms, diagonal, advice)
 
     inform = solver_of(likelihood).information
     solution = optimum.solution if likelihood.scale else replace(optimum.solution, deviance=0.0)
-    if inform is None or (under_prior and sampling):
+    if inform is None or (under_prior and no_model):
         return None
     if (information := inform(problem, solution, doubt)) is None:
         return None
     if under_prior:
-        factor = math.sqrt(likelihood.factor)
-        return Covariance(
-            "posterior", information.root, factor, contradiction=information.contradiction
+        root, factor = (
+            _with_scale(information, optimum, likelihood, n),
+            math.sqrt(likelihood.factor),
         )
+        return Covariance("posterior", root, factor, contradiction=information.contradiction)
     freedom = likelihood.error_freedom(n - rank)
     if (wanted or information.contradiction) and likelihood.scale:
         if n <= rank:
@@ -109,6 +121,21 @@ def covariance(
         return Covariance("sandwich", root, density=information.density)
     factor = likelihood.factor * (n / freedom if freedom else 1.0)
     return Covariance("model", information.root, math.sqrt(factor), freedom)
+
+
+def _with_scale(
+    information: Information, optimum: Optimum, likelihood: Likelihood, n: float
+) -> Floats:
+    """The root, with a row for the doubt about the noise scale if the likelihood counts that.
+
+    Under a prior the loss has a slope at the optimum, which ties the weights to the scale.
+    """
+    root, problem, factor = information.root, optimum.problem, likelihood.factor
+    if (curvature := likelihood.scale_information(n)) is None:
+        return root
+    pull = root @ (optimum.strength * problem.penalty.slope(optimum.solution.beta))[problem.free]
+    left = curvature / factor - pull @ pull
+    return np.vstack([root, pull @ root / math.sqrt(left)]) if left > 0 else root
 
 
 def _robust(

@@ -33,9 +33,17 @@ MOST_LEVERAGE = 0.95
 
 
 def contradiction(
-    problem: Problem, likelihood: Likelihood, beta: Floats, terms: Sequence[str], diagonal: Floats
+    problem: Problem,
+    likelihood: Likelihood,
+    beta: Floats,
+    terms: Sequence[str],
+    diagonal: Floats,
+    advice: str,
 ) -> str | None:
-    """In words, with the figure. `diagonal` is the Hessian's, in the free coefficients."""
+    """In words, with the figure. `diagonal` is the Hessian's, in the free coefficients.
+
+    `advice` is added, unless the data spread less than the likelihood allows.
+    """
     no_rows = np.empty((likelihood.outputs, 0))
     kind = likelihood.spread_scores(no_rows, Response(no_rows[0], no_rows[0]), no_rows[0])
     if kind is None:
@@ -55,7 +63,8 @@ def contradiction(
         side = np.sign(score)
         tail = skewed_tail(abs(score) / np.sqrt(variance), side * cumulant / variance**1.5)
         if tail < (OVERDISPERSION if score > 0 else UNDERDISPERSION):
-            return f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
+            words = f"the variance is {ratio / n:.3g} times that of {likelihood.name} noise"
+            return words + advice if score > 0 else words
     else:
         mean = score / n
         pooled = squares / n - mean**2, cubes / n - 3 * mean * squares / n + 2 * mean**3
@@ -85,7 +94,7 @@ def contradiction(
     cause = causes[places[worst]] if places[worst] < len(causes) else "a reference level"
     way = "grows" if scores[worst] > 0 else "shrinks"
     chance = f"p = {chances[worst]:.1g}" if chances[worst] > 1e-300 else "p < 1e-300"
-    return f"the spread {way} with {cause} ({chance})"
+    return f"the spread {way} with {cause} ({chance}){advice}"
 
 
 def _sums(

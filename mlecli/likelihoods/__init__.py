@@ -16,6 +16,11 @@ NAMES = (
     "laplace",
     "uniform",
     "negative-binomial",
+    "gamma",
+    "tweedie",
+    "lognormal",
+    "student",
+    "ordinal",
 )
 
 

@@ -1,36 +1,52 @@
-"""Bernoulli noise is log loss: -log p(y) = log(1 + exp(-s eta)), where s is +1 or -1."""
+"""Bernoulli noise is log loss: -log p(y), where the later label has the chance F(eta)."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision
 from mlecli.likelihoods.likelihood import Likelihood
-from mlecli.likelihoods.links import Link, Logit, softplus_and_sigmoid
+from mlecli.likelihoods.links import CHANCE_LINKS, ChanceLink
 from mlecli.likelihoods.support import TWO_LABELS, Response
 
 
 def logistic_regression(l1: float, l2: float) -> str:
     if l1:
-        return f"LogisticRegression(C={1 / l1:.10g}, l1_ratio=1, solver='saga')"
+        total = l1 + 2 * l2
+        return f"LogisticRegression(C={1 / total:.10g}, l1_ratio={l1 / total:.10g}, solver='saga')"
     return f"LogisticRegression(C={1 / (2 * l2):.10g})" if l2 else "LogisticRegression(C=np.inf)"
 
 
-class Trials(Likelihood):
+@dataclass(frozen=True, eq=False)
+class Linked(Likelihood):
+    """Outcomes whose chances come from a distribution function F of the user's choice."""
+
+    link: str | None = None
+
+    may_separate = True
+
+    @property
+    def link_function(self) -> ChanceLink:
+        return CHANCE_LINKS[self.link or "logit"]
+
+    @property
+    def logistic(self) -> bool:
+        return self.link_function is CHANCE_LINKS["logit"]
+
+    @property
+    def definitions(self) -> str:
+        return f"F(x) = {self.link_function.formula}"
+
+
+class Trials(Linked):
     """What a single trial and a count of successes have in common."""
 
     loss_name = "log_loss"
-    usual_link: ClassVar[Link] = Logit()
-    may_separate = True
-
-    def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
-        return self.variance(eta, response)
 
     def variance(self, eta: Floats, response: Response) -> Floats:
-        odds = np.exp(-np.abs(eta))
-        variance: Floats = odds / np.square(1 + odds)
+        variance = self.link_function.chance(eta, 1) * self.link_function.chance(eta, -1)
         return variance if response.trials is None else variance * response.trials
 
     def margins(self, eta: Floats, response: Response) -> Floats:
@@ -42,24 +58,26 @@ class Trials(Likelihood):
     def glmnet(
         self, l1: float, l2: float, n: float, spread: float | None
     ) -> tuple[str, float, float] | None:
-        return "'binomial'", l1 / n, 2 * l2 / n
+        family = "'binomial'" if self.logistic else f"binomial('{self.link}')"
+        return family, l1 / n, 2 * l2 / n
 
 
 class Bernoulli(Trials):
     name = "bernoulli"
     support = TWO_LABELS
     derivation = Derivation(
-        density="p^y (1 - p)^(1 - y), with p = 1 / (1 + exp(-eta))",
+        density="p^y (1 - p)^(1 - y), with p = F(eta)",
         log_likelihood="sum[y log p + (1 - y) log(1 - p)]",
         constant="0",
         loss="-sum[y log p + (1 - y) log(1 - p)]",
     )
 
     def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
-        wrong_way = 1 - 2 * response.y
-        loss, slope = softplus_and_sigmoid(eta * wrong_way)
-        slope *= wrong_way
+        loss, slope = self.link_function.loss_and_slope(eta, 2 * response.y - 1)
         return loss[..., 0, :], slope
+
+    def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        return self.link_function.curvature(eta, 2 * response.y - 1)
 
     def strata(self, response: Response) -> Ints:
         return response.y.astype(np.intp)
@@ -68,7 +86,7 @@ class Bernoulli(Trials):
         return np.ones((1, len(response.y)), dtype=bool)
 
     def expected(self, eta: Floats) -> Floats:
-        return self.mean(np.concatenate([-eta, eta]))
+        return np.concatenate([self.link_function.chance(eta, way) for way in (-1, 1)])
 
     def likeliest(self, eta: Floats) -> Ints:
         return np.asarray(eta[0] > self.link_function.eta(np.array(0.5)), dtype=np.intp)
@@ -83,4 +101,4 @@ class Bernoulli(Trials):
         return [each._replace(label=None) for each in parameters[1:]]
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
-        return logistic_regression(l1, l2)
+        return logistic_regression(l1, l2) if self.logistic else None

@@ -8,8 +8,9 @@ from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods.bernoulli import Trials
 from mlecli.likelihoods.counts import stirling_remainder
 from mlecli.likelihoods.figures import Derivation, SpreadScores
-from mlecli.likelihoods.links import softplus_and_sigmoid
 from mlecli.likelihoods.support import SUCCESSES, Response
+
+SUCCESS, FAILURE = np.array(1.0), np.array(-1.0)
 
 
 def _counts(response: Response) -> tuple[Floats, Floats]:
@@ -22,7 +23,7 @@ class Binomial(Trials):
     support = SUCCESSES
     may_saturate = True
     derivation = Derivation(
-        density="C(m, y) p^y (1 - p)^(m - y), with p = 1 / (1 + exp(-eta))",
+        density="C(m, y) p^y (1 - p)^(m - y), with p = F(eta)",
         log_likelihood="sum[log C(m, y) + y log p + (m - y) log(1 - p)]",
         constant="sum log C(m, y)",
         loss="-sum[y log p + (m - y) log(1 - p)]",
@@ -30,10 +31,14 @@ class Binomial(Trials):
 
     def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
         successes, failures = _counts(response)
-        if_failed, p = softplus_and_sigmoid(eta)
-        if_succeeded, q = softplus_and_sigmoid(-eta)
+        if_failed, up = self.link_function.loss_and_slope(eta, FAILURE)
+        if_succeeded, down = self.link_function.loss_and_slope(eta, SUCCESS)
         loss = successes * if_succeeded + failures * if_failed
-        return loss[..., 0, :] - self.least_loss(response), failures * p - successes * q
+        return loss[..., 0, :] - self.least_loss(response), failures * up + successes * down
+
+    def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
+        (successes, failures), link = _counts(response), self.link_function
+        return successes * link.curvature(eta, SUCCESS) + failures * link.curvature(eta, FAILURE)
 
     def spread_scores(self, eta: Floats, response: Response, left: Floats) -> SpreadScores | None:
         assert response.trials is not None

@@ -10,7 +10,7 @@ from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods.bernoulli import logistic_regression
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision
 from mlecli.likelihoods.likelihood import INFINITELY_FAR, UNLIKELY, Likelihood
-from mlecli.likelihoods.links import Link, Softmax, softplus_and_sigmoid
+from mlecli.likelihoods.links import Link, Softmax, chance_interval
 from mlecli.likelihoods.support import LABELS, Response
 
 
@@ -79,13 +79,8 @@ class Categorical(Likelihood):
         return np.asarray(response.y == np.arange(self.outputs)[:, None], dtype=np.float64)
 
     def mean_interval(self, eta: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        """The delta method, on the log-odds of each label against all the others."""
         p = self.mean(eta)
-        rest = np.maximum(1 - p, 1e-15)
-        relative = moves - (moves * p).sum(axis=-2, keepdims=True)
-        reach = np.sqrt(np.square(relative).sum(axis=0)) / rest
-        odds = np.log(np.maximum(p, 1e-300) / rest)
-        return softplus_and_sigmoid(odds - reach)[1], softplus_and_sigmoid(odds + reach)[1]
+        return chance_interval(p, moves - (moves * p).sum(axis=-2, keepdims=True))
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
         if self.outputs == 2:

@@ -52,6 +52,9 @@ class Gaussian(LocationScale):
     def error_freedom(self, spare: float) -> float | None:
         return spare if self.estimates_scale else None
 
+    def alternative(self, lowest: float) -> str | None:
+        return "gamma" if lowest > 0 else "tweedie" if lowest == 0 else "student"
+
     def law(self, eta: Floats, response: Response) -> Any:
         from scipy import stats
 
@@ -62,6 +65,9 @@ class Gaussian(LocationScale):
         return below, -below
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
+        if l1 and l2:
+            total = l1 / 2 + l2
+            return f"ElasticNet(alpha={total / n:.10g}, l1_ratio={l1 / 2 / total:.10g})"
         if l1:
             return f"Lasso(alpha={l1 / (2 * n):.10g})"
         return f"Ridge(alpha={l2:.10g})" if l2 else "LinearRegression()"

@@ -18,7 +18,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.errors import BadInput
+from mlecli.errors import BadInput, NoEstimate
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.links import Link
 from mlecli.likelihoods.support import Response, Support
@@ -27,6 +27,8 @@ INFINITELY_FAR = 1e100
 """Stands for an infinite `eta`: its exponential is exactly 0, and 0 times it is still 0."""
 UNLIKELY = 0.018
 """A row with a deviance below this finds every other outcome unlikely."""
+SHAPE_STEP = 1e-5
+"""For central differences, which then have about ten digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,10 @@ class Likelihood(ABC):
     """Whether a row's loss can fall for ever, so that an estimate may diverge."""
     may_saturate: ClassVar[bool] = False
     """Whether one coefficient for each row still leaves an estimate."""
+    has_density: ClassVar[bool] = True
+    """If not, it is a loss alone, with no log-likelihood and no errors of its own."""
+    lists_intercept: ClassVar[bool] = True
+    """If not, the intercept is fitted all the same, and reported within the `parameters`."""
     special_case: ClassVar[str | None] = None
     """The likelihood that this one becomes at a limit of its shapes."""
 
@@ -72,6 +78,16 @@ class Likelihood(ABC):
     @property
     def link_function(self) -> Link:
         return self.usual_link
+
+    @property
+    def ratio(self) -> str | None:
+        """What the exponential of a weight is called, if it means anything."""
+        return self.link_function.ratio
+
+    @property
+    def definitions(self) -> str:
+        """What the `derivation` leaves to the settings."""
+        return ""
 
     # The coefficients: a set of weights for each output, and then the shapes.
 
@@ -113,6 +129,25 @@ class Likelihood(ABC):
     def off_boundary(self) -> Floats:
         return self.shapes
 
+    def restarts(self) -> Floats:
+        """If the fit has run to a boundary that is no estimate: values of the last shape, from one
+        boundary to the other, along which to look for a peak."""
+        return np.empty(0)
+
+    def no_peak(self) -> NoEstimate:
+        """The refusal where those, or the `robust_shapes`, lead to none."""
+        raise NotImplementedError
+
+    @property
+    def exact_share(self) -> float | None:
+        """If outliers can make several peaks: the share of the rows that, on one line, would make
+        the likelihood unbounded."""
+        return None
+
+    def robust_shapes(self, spread: float) -> Floats:
+        """A start beside a line that is this near to most rows, and ignores the others."""
+        raise NotImplementedError
+
     def remarks(self) -> Iterator[str]:
         """Notes on the fitted shapes."""
         yield from ()
@@ -132,20 +167,20 @@ class Likelihood(ABC):
         raise NotImplementedError
 
     def _by_differences(
-        self, own: Floats, steps: Floats, eta: Floats, response: Response, pairs: tuple[Ints, Ints]
+        self, own: Floats, eta: Floats, response: Response, pairs: tuple[Ints, Ints]
     ) -> Floats:
         """`curvature`, from its `own` in a single output, and central differences of the slopes."""
         first, second = pairs
         curvature = np.empty((*eta.shape[:-2], len(first), eta.shape[-1]))
         curvature[..., first == 0, :] = own
         for place in np.unique(first[first > 0]):
-            step = steps * (np.arange(steps.shape[-1]) == place - 1)
+            step = SHAPE_STEP * (np.arange(self.shape_count) == place - 1)
             above, below = (
                 self.with_shapes(self.shapes + way * step).deviance_and_slope(eta, response)[1]
                 for way in (1, -1)
             )
             change = (above - below)[..., second[first == place], :]
-            curvature[..., first == place, :] = change / (2 * step[..., place - 1, None, None])
+            curvature[..., first == place, :] = change / (2 * SHAPE_STEP)
         return curvature
 
     def working_curvature(self, eta: Floats, response: Response) -> Floats:
@@ -153,6 +188,11 @@ class Likelihood(ABC):
         first, second = np.indices((self.outputs, self.outputs)).reshape(2, -1)
         curvature = self.curvature(eta, response, (first, second))
         return curvature.reshape(self.outputs, self.outputs, -1)
+
+    @property
+    def tilt(self) -> float:
+        """For the quantile solver, whose loss is |r| + tilt * r in a residual r."""
+        return 0.0
 
     def least_loss(self, response: Response) -> Floats:
         return np.zeros_like(response.y)
@@ -182,6 +222,15 @@ class Likelihood(ABC):
 
     def with_factor(self, factor: float) -> Self:
         return self
+
+    def rescaled(self) -> Self:
+        """With its true c, where that is one of the shapes. The loss is minimised at a fixed
+        `scale`, so such a fit is repeated until the two agree."""
+        return self
+
+    def scale_information(self, n: float) -> float | None:
+        """The curvature of -log p in 1 / c, if the errors of the weights allow for that scale's."""
+        return None
 
     def best_log_likelihood(self, response: Response) -> Floats:
         """The part of each row's log-likelihood that no parameter changes."""
@@ -242,11 +291,20 @@ class Likelihood(ABC):
 
     def unsettled(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         """A curvature, as (pairs, rows), that is 0 just along the margins that are nearly open."""
-        return 1.0 - self.escapes(response) * (self.deviance(eta, response) < UNLIKELY)
+        unlikely = self.deviance(eta, response) < UNLIKELY * self.factor
+        return 1.0 - self.escapes(response) * unlikely
 
     def limit(self, drift: Floats, rounding: Floats) -> Floats:
         """What is added to `eta` by going infinitely far in a direction that adds `drift`."""
         return np.where(np.abs(drift) > rounding, np.sign(drift) * INFINITELY_FAR, 0.0)
+
+    def may_diverge(self, variances: Floats) -> bool:
+        """Whether shapes with these variances could be diverging with the weights."""
+        return False
+
+    def joint_margins(self, response: Response) -> Floats:
+        """If so: (margins, 1 + shapes, rows), their slopes in eta and in the shapes' own units."""
+        raise NotImplementedError
 
     # Checks of the fit.
 

@@ -20,13 +20,17 @@ from mlecli.arrays import Floats, Ints
 from mlecli.likelihoods.counts import of_counts, stirling_remainder
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.log_linear import LARGEST_LOG_MEAN, LogLinear
-from mlecli.likelihoods.special import log1p_remainder, log_ratio, stirling_error
+from mlecli.likelihoods.special import (
+    CLEAR_OF_LIMIT,
+    NEAR_LIMIT,
+    log1p_remainder,
+    log_ratio,
+    stirling_error,
+)
 from mlecli.likelihoods.support import COUNTS, Response
 
 LEAST_ALPHA = 1e-60
 """It stands for 0, and leaves theta finite."""
-NEAR_LIMIT, CLEAR_OF_LIMIT = 1e-4, 0.02
-"""In t. A descent from nearer than the first starts from the second."""
 POISSON_ALPHA = 1e-13
 """Below this, SciPy's 1 - p has no digits left, and no count can tell the two laws apart."""
 

@@ -1,26 +1,24 @@
 """Poisson noise is the Poisson loss: -log p(y) = exp(eta) - y eta + log y!."""
 
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.likelihoods.counts import stirling_remainder
-from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
-from mlecli.likelihoods.likelihood import Likelihood
-from mlecli.likelihoods.links import Link, Log
+from mlecli.likelihoods.figures import Derivation, SpreadScores
+from mlecli.likelihoods.log_linear import LogLinear
 from mlecli.likelihoods.support import COUNTS, Response
 
 LARGEST_LOG_RATE = 300.0
 """Far above any count, and low enough that a sum of squared rates stays finite."""
 
 
-class Poisson(Likelihood):
+class Poisson(LogLinear):
     name = "poisson"
     loss_name = "poisson_loss"
     support = COUNTS
-    usual_link: ClassVar[Link] = Log()
+    mean_name = "rate"
     may_separate = True
     may_saturate = True
     derivation = Derivation(
@@ -34,22 +32,19 @@ class Poisson(Likelihood):
         y = response.y
         eta = np.minimum(eta, LARGEST_LOG_RATE)
         slope = np.exp(eta) - y
-        return (slope - y * (eta - np.log(np.maximum(y, 1))))[..., 0, :], slope
+        return (slope - y * (eta - np.log(y + (y == 0))))[..., 0, :], slope
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         return self.variance(eta, response)
 
     def least_loss(self, response: Response) -> Floats:
-        return np.asarray(response.y * (1 - np.log(np.maximum(response.y, 1))))
+        return np.asarray(response.y * (1 - np.log(response.y + (response.y == 0))))
 
     def best_log_likelihood(self, response: Response) -> Floats:
         return -stirling_remainder(response.y)
 
-    def strata(self, response: Response) -> Ints:
-        return (response.y > 0).astype(np.intp)
-
-    def degenerate(self, mean: Floats) -> str | None:
-        return "has no count above 0" if mean[0] == 0 else None
+    def relative_variance(self, eta: Floats) -> Floats:
+        return np.exp(-eta)
 
     def variance(self, eta: Floats, response: Response) -> Floats:
         return np.exp(np.minimum(eta, LARGEST_LOG_RATE))
@@ -63,8 +58,13 @@ class Poisson(Likelihood):
 
         return stats.poisson(self.mean(eta[0]))
 
-    def distribution(self, eta: Floats, precision: Precision) -> Iterator[Parameter]:
-        return self._means("rate", eta, precision)
+    def alternative(self, lowest: float) -> str | None:
+        return "negative-binomial"
+
+    def prediction_interval(
+        self, eta: Floats, moves: Floats, level: float, widening: float
+    ) -> tuple[Floats, Floats]:
+        return self.mean_interval(eta, moves)
 
     def scikit_learn(self, l1: float, l2: float, n: float) -> str | None:
         return None if l1 else f"PoissonRegressor(alpha={2 * l2 / n:.10g})"

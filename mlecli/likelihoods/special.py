@@ -10,6 +10,8 @@ LARGE = 12.0
 """From here the series has every digit, and subtracting from log-gamma starts to lose them."""
 SMALL = 1e-3
 """Below this, four terms of the series of log1p have more digits than a subtraction."""
+NEAR_LIMIT, CLEAR_OF_LIMIT = 1e-4, 0.03
+"""A descent from a shape that is nearer to its limit than the first starts from the second."""
 
 
 def stirling_error(x: Floats | float, order: int = 0) -> Floats:
@@ -42,3 +44,15 @@ def log1p_remainder(u: Floats, log1p: Floats) -> Floats:
     """(log(1 + u) - u) / u^2, from u and log(1 + u)."""
     series = np.asarray(-1 / 2 + u * (1 / 3 + u * (-1 / 4 + u / 5)))
     return np.asarray(np.divide(log1p - u, u * u, out=series, where=np.abs(u) > SMALL))
+
+
+def folded_angle(t: Floats) -> Floats:
+    """The angle from 0 to pi / 2 that has the same sin(t)^2."""
+    return np.asarray(np.arctan2(np.abs(np.sin(t)), np.abs(np.cos(t))))
+
+
+def clear_of_limits(t: Floats) -> Floats:
+    """The same angles, but for those at which sin(t)^2 is all but 0 or 1."""
+    angle = folded_angle(t)
+    near = np.minimum(angle, np.pi / 2 - angle) < NEAR_LIMIT
+    return np.where(near, np.clip(angle, CLEAR_OF_LIMIT, np.pi / 2 - CLEAR_OF_LIMIT), t)

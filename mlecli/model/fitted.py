@@ -88,6 +88,10 @@ class Fitted:
         )
 
     @property
+    def listed_terms(self) -> list[str]:
+        return self.recipe.terms if self.likelihood.lists_intercept else self.recipe.terms[1:]
+
+    @property
     def target(self) -> str:
         return self.recipe.target.name
 

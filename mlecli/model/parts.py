@@ -146,6 +146,8 @@ class Predictor:
     covariance_root: tuple[Vector, ...] | None = None
     shapes: Vector = ()
     baseline_shapes: Vector = ()
+    shape_root: tuple[Vector, ...] = ()
+    """The rows of `covariance_root`, continued for the shapes."""
 
     @cached_property
     def scaling(self) -> Scaling:

@@ -131,7 +131,11 @@ class Prediction(Predicting):
         size, ends = INTERVAL_CELLS // root[..., 0].size + 1, []
         for start in range(0, eta.shape[1], size):
             rows = slice(start, start + size)
-            moves = critical * applied.x.take(rows).times(root)
+            moves = applied.x.take(rows).times(root)
+            if model.predictor.shape_root:
+                of_shapes = np.array(model.predictor.shape_root)[..., None]
+                moves = np.hstack([moves, of_shapes.repeat(moves.shape[-1], axis=-1)])
+            moves *= critical
             ends.append(model.likelihood.prediction_interval(eta[:, rows], moves, level, widening))
         low, high = map(np.hstack, zip(*ends, strict=True))
         return low, high

@@ -57,7 +57,7 @@ class _Sums:
     rows: int
     remarks: Remarks
     totals: Floats
-    """Of the weights, the least loss and the best log-likelihood."""
+    """Of the weights, the best log-likelihood, and the least loss of the fit and the baseline."""
     deviance: Floats
     """Of the fit and of the baseline."""
     tally: Floats
@@ -80,14 +80,15 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
         unit = recipe.weight_unit * sum(part.totals[0] for part in parts) / count
         parts = _sum_up(replace(lean, recipe=replace(recipe, weight_unit=unit)), table)
     notes = remarks.notes(table.rows, "scored")
-    n, least, best = np.sum([part.totals for part in parts], axis=0).tolist()
+    n, best, *leasts = np.sum([part.totals for part in parts], axis=0).tolist()
     deviance = likelihood.total(np.array([part.deviance for part in parts]).T, np.ones(len(parts)))
     deviance[deviance > 1e90] = np.inf  # An outcome that the model holds to be impossible.
+    both = likelihood, model.baseline_likelihood
     fit, baseline = (
         Performance(finite(each.log_likelihood(value, n) + best), finite(value + least))
-        for value, each in zip(deviance, (likelihood, model.baseline_likelihood), strict=True)
+        for value, least, each in zip(deviance, leasts, both, strict=True)
     )
-    if fit.log_likelihood is None:
+    if fit.log_likelihood is None and likelihood.has_density:
         notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
     metrics, confusion = _label_metrics(model, parts) if recipe.classes else (_errors(parts), None)
     return Scored(
@@ -198,7 +199,8 @@ def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bo
         model.baseline_likelihood.deviance(baseline, response),
     )
     deviance = likelihood.total(np.array(deviances), weight)
-    constants = likelihood.least_loss(response), likelihood.best_log_likelihood(response)
+    leasts = likelihood.least_loss(response), model.baseline_likelihood.least_loss(response)
+    constants = likelihood.best_log_likelihood(response), *leasts
     totals = np.array([np.ones(len(block)), *constants]) @ weight
     ranked = None
     if classes := len(likelihood.classes):

@@ -123,7 +123,7 @@ def _check(model: Fitted) -> None:
         "strength": prior is None
         or (prior.strength > 0 and (prior.scale is None or prior.scale > 0 or exact)),
         "noise": predictor.noise_scale > 0 or exact,
-        "estimates": [estimate.term for estimate in model.estimates] == recipe.terms * listed,
+        "estimates": [estimate.term for estimate in model.estimates] == model.listed_terms * listed,
         "coefficients": predictor.beta.shape == shape and len(predictor.baseline) == shape[0],
         "shapes": len(predictor.shapes)
         == len(predictor.baseline_shapes)
@@ -132,6 +132,8 @@ def _check(model: Fitted) -> None:
         "scales": min(predictor.scale) > 0 <= min(predictor.noise_scale, predictor.baseline_scale),
         "direction": predictor.direction is None or np.shape(predictor.direction) == shape,
         "covariance": predictor.covariance_root is None or predictor.root.shape[1:] == shape,
+        "shapes' errors": np.size(predictor.shape_root)
+        == len(predictor.covariance_root or ()) * len(predictor.shapes),
         "errors": predictor.covariance_root != () or not any(e.std_error for e in model.estimates),
         "training": training is None
         or (

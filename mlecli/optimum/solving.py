@@ -6,7 +6,8 @@ import numpy as np
 
 from mlecli.arrays import Floats
 from mlecli.likelihoods import Likelihood
-from mlecli.optimum.separation import proof
+from mlecli.optimum import robust_starts
+from mlecli.optimum.separation import cuts, proof
 from mlecli.optimum.separation.proof import Separation
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies, uncertified
 from mlecli.solvers.newton.convergence import LOOSE_VARIANCE
@@ -49,6 +50,24 @@ def path(problem: Problem, tolerance: float = 1e-6) -> Path:
 
 
 def solve(problem: Problem, strength: float = 0.0) -> Optimum:
+    """The highest of the peaks that its starts lead to."""
+    starts = robust_starts.starts(problem, strength)
+    optima = (
+        _climb(replace(problem, start=s, warm=problem.warm or s is not problem.start), strength)
+        for s in starts
+    )
+    return min(optima, key=lambda each: each.solution.deviance + strength * each.penalty)
+
+
+def again(optimum: Optimum, start: Floats) -> Optimum:
+    """The same problem from another start, in the limit of any separation that was found."""
+    found = _climb(replace(optimum.problem, start=start, warm=True), optimum.strength)
+    iterations = optimum.solution.iterations + found.solution.iterations
+    solution = replace(found.solution, iterations=iterations)
+    return replace(found, solution=solution, separation=optimum.separation or found.separation)
+
+
+def _climb(problem: Problem, strength: float) -> Optimum:
     likelihood, solver = problem.likelihood, solver_of(problem.likelihood)
     flat = problem.shaped(problem.free & problem.penalty.flat)
     alone = not flat[:, 1:].any() and problem.start.any()  # An intercept cannot separate.
@@ -62,6 +81,7 @@ def solve(problem: Problem, strength: float = 0.0) -> Optimum:
         problem = replace(problem, start=solution.beta, warm=True)
         if watch and not (solution.certified and _firm(problem, solution)):
             watch = False
+            cuts.refuse_diverging(problem, solution.beta)
             if limit := proof.find(problem, solution.beta):
                 problem, found = limit
                 continue

@@ -60,6 +60,8 @@ class Folds:
     rows: Rows
     held: Floats
     """The weight that each fold holds out."""
+    constants: Floats
+    """The part of those rows' log-likelihood that no parameter changes."""
 
     @property
     def shares(self) -> Floats:
@@ -78,7 +80,7 @@ def deal(
         likelihood, max(min(folds, shared), 1), seed, whole_rows, np.array(starts), dealt
     )
     folded = rows.then(dealer).cached()
-    return Folds(folded, *folded.sum(_held_weight))
+    return Folds(folded, *folded.sum(partial(_held_totals, likelihood)))
 
 
 def _cards(block: Block, whole_rows: bool) -> Ints:
@@ -93,6 +95,7 @@ def _count_cards(likelihood: Likelihood, whole_rows: bool, block: Block) -> tupl
     return int(block.index[0]), counts.astype(np.int64)
 
 
-def _held_weight(block: Block) -> tuple[Floats]:
+def _held_totals(likelihood: Likelihood, block: Block) -> tuple[Floats, Floats]:
     assert block.held is not None
-    return (block.held.sum(axis=1, dtype=np.float64),)
+    constants = np.einsum("fr,r->f", block.held, likelihood.best_log_likelihood(block.response))
+    return block.held.sum(axis=1, dtype=np.float64), constants

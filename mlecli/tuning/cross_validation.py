@@ -26,6 +26,8 @@ class Curve:
     training: Floats
     held: Floats
     """The weight that each fold holds out."""
+    constants: Floats
+    """The part of those rows' log-likelihood that no parameter changes."""
     starts: list[Floats]
     """For each strength, one fold's coefficients."""
 
@@ -94,7 +96,7 @@ def cross_validate(problem: Problem, folds: int, seed: int, whole_rows: bool) ->
                 break
             may_probe = False
     training, starts = np.array([s.training for s in stages]), [s.beta for s in stages]
-    return Curve(np.array(strengths), held_out, training, held, starts)
+    return Curve(np.array(strengths), held_out, training, held, problem.folds.constants, starts)
 
 
 def without_prior(
@@ -106,7 +108,8 @@ def without_prior(
     problem = _folded(problem, folds, seed, whole_rows)
     assert problem.folds is not None
     stage = solving.path(problem, 1e-10).origin.stage
-    return Curve(np.zeros(1), stage.held_out[None], stage.training[None], problem.folds.held, [])
+    held, constants = problem.folds.held, problem.folds.constants
+    return Curve(np.zeros(1), stage.held_out[None], stage.training[None], held, constants, [])
 
 
 def _folded(problem: Problem, folds: int, seed: int, whole_rows: bool) -> Problem:

@@ -4,8 +4,10 @@ Lambda is chosen apart for each fold, from the held-out loss of the other folds 
 candidate is scored on rows whose loss chose its lambda, at the cost of a single path.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +18,60 @@ from mlecli.design import roles
 from mlecli.design.building import Design, Survey
 from mlecli.errors import BadInput, MlecliError, counted, listing
 from mlecli.fitting.fitter import Fitter
-from mlecli.likelihoods import LIKELIHOODS
-from mlecli.likelihoods.support import NUMBERS
+from mlecli.likelihoods import LIKELIHOODS, usual_noise
+from mlecli.likelihoods.support import NOT_NEGATIVE, ORDERED_LABELS
 from mlecli.model.parts import finite
-from mlecli.options import Names, Options, choice
+from mlecli.options import Names, NoiseOptions, Options, choice
 from mlecli.priors import PRIORS
 from mlecli.reading import Source
 from mlecli.tuning.cross_validation import Curve, fold_error, without_prior
-from mlecli.workflows.inspecting import suited_noises
 from mlecli.workflows.ranking import Candidate, Compared
+from mlecli.workflows.suitability import Suited
+
+TIE = 1.0
+"""In log-likelihood: too little to tell two candidates apart, however steady it is."""
+USUAL_PRIORS = ("none", "gaussian", "laplace")
+CLOSE = 2.0
+"""In standard errors."""
+
+
+@dataclass
+class _Standings:
+    survey: Survey
+    options: Options
+    scores: list[tuple[Candidate, Floats]] = field(default_factory=list)
+    """Each candidate's held-out log-likelihood, by fold."""
+    refusals: dict[tuple[str, str], MlecliError] = field(default_factory=dict)
+    held: Floats = field(default_factory=lambda: np.empty(0))
+    n: float = 0.0
+
+    def enter(self, noises: Sequence[str], priors: Sequence[str]) -> None:
+        pairs = list(product(noises, priors))
+        for done, (noise, prior) in enumerate(pairs):
+            progress.advance("comparing", done, len(pairs))
+            try:
+                options = _options_for(self.options, noise, prior)
+                design = designs.build(self.survey, options)
+                candidate, by_fold, self.held = _try(design, options)
+            except MlecliError as refusal:
+                self.refusals[noise, prior] = refusal
+            else:
+                self.scores.append((candidate, by_fold))
+                self.n = design.totals.n
+
+    def narrow_down(self, noises: Sequence[str]) -> list[str]:
+        """Try the priors on the noise models in contention alone, and return the others."""
+        first, *others = USUAL_PRIORS
+        self.enter(noises, [first])
+        if not self.scores:  # As with more columns than rows.
+            self.enter(noises, [others.pop(0)])
+        ranked = _ranked(self.scores, self.held)
+        behind = {c.noise for c in ranked if not _is_close(c)}
+        # A likelihood that has hardly left its special case would only repeat that one's fits.
+        close = {c.noise for c in ranked} - behind
+        behind |= {noise for noise in close if LIKELIHOODS[noise].special_case in close}
+        self.enter([noise for noise in noises if noise not in behind], others)
+        return [noise for noise in noises if noise in behind]
 
 
 def compare(
@@ -32,41 +79,64 @@ def compare(
 ) -> Compared:
     named_noises = _listed("--noise", noises, list(LIKELIHOODS))
     named_priors = _listed("--prior", priors, ["none", *PRIORS])
-    _check_comparable(named_noises)
-    options = _options_for(options, next(iter(named_noises), None), "gaussian")
-    survey = designs.survey(table := roles.read_table(source, options), options)
-    candidates, notes = (named_noises, []) if named_noises else _default_noises(survey)
-    pairs = [
-        (noise, prior)
-        for noise in candidates
-        for prior in named_priors or ["none", *PRIORS]
-        if prior == "none"
-        or named_priors
-        or (survey.used.recipe.features and LIKELIHOODS[noise].summed)
-    ]
-    scores, refusals = [], []
-    held: Floats = np.empty(0)
-    for done, (noise, prior) in enumerate(pairs):
-        progress.advance("comparing", done, len(pairs))
-        try:
-            design = designs.build(survey, chosen := _options_for(options, noise, prior))
-            (candidate, by_fold, held), n = _try(design, chosen), design.totals.n
-            scores.append((candidate, by_fold))
-        except MlecliError as refusal:
-            refusals.append(refusal)
-            notes.append(f"Not fitted, {noise} noise with prior {prior}: {refusal.problem}")
-    if not scores:
-        raise refusals[0]
-    if any(candidate.held_out_log_likelihood is None for candidate, _ in scores):
-        notes.append("A candidate with no figure gave some held-out row a probability of 0")
-    if (unscored := n - held.sum()) > 1e-9 * n:
+    Suited([]).check_comparable(named_noises)
+    labelled = usual_noise(ORDERED_LABELS) if options.columns.order is not None else None
+    reading = _options_for(options, next(iter(named_noises), labelled), "gaussian")
+    survey = designs.survey(table := roles.read_table(source, reading), reading)
+    suited = Suited.to(survey, options.columns)
+    suited.check_comparable(named_noises)
+
+    standings, notes = _Standings(survey, options), list(survey.notes)
+    rivals, *apart = [named_noises] if named_noises else suited.rivals()
+    notes += _run(standings, rivals, named_priors, narrow=not named_noises)
+    if not standings.scores and apart and LIKELIHOODS[rivals[0]].support == NOT_NEGATIVE:
+        rivals, *apart = apart
+        notes += _run(standings, rivals, named_priors, narrow=True)
+    if not standings.scores:
+        raise next(iter(standings.refusals.values()))
+    if apart and not LIKELIHOODS[rivals[0]].support.continuous:
         notes.append(
+            f"{listing(each[0] for each in apart)} noise would suit too, but a density cannot be "
+            f"ranked against a probability mass: compare apart, with --noise {','.join(apart[-1])}"
+        )
+    notes += _remarks(standings)
+    ranked = _ranked(standings.scores, standings.held)
+    target, rows = survey.used.recipe.target.name, survey.tabulation.rows
+    return Compared(target, table.rows, rows, len(standings.held), ranked, tuple(notes))
+
+
+def _run(standings: _Standings, noises: list[str], priors: list[str], narrow: bool) -> list[str]:
+    """With no `priors` named, it takes the usual ones where they can act."""
+    if priors or not standings.survey.used.recipe.features:
+        standings.enter(noises, priors or USUAL_PRIORS[:1])
+    elif not narrow:
+        for noise in noises:
+            standings.enter(
+                [noise], USUAL_PRIORS if LIKELIHOODS[noise].summed else USUAL_PRIORS[:1]
+            )
+    elif behind := standings.narrow_down(noises):
+        return [f"Not in contention, so not tried with every prior: {listing(behind)} noise"]
+    return []
+
+
+def _remarks(standings: _Standings) -> Iterator[str]:
+    causes: dict[tuple[str, str], list[str]] = {}
+    for (noise, prior), refusal in standings.refusals.items():
+        causes.setdefault((noise, refusal.problem), []).append(prior)
+    for (noise, problem), priors in causes.items():
+        yield f"Not fitted, {noise} noise with prior {listing(priors)}: {problem}"
+    if any(candidate.held_out_log_likelihood is None for candidate, _ in standings.scores):
+        yield "A candidate with no figure gave some held-out row a probability of 0"
+    if (unscored := standings.n - standings.held.sum()) > 1e-9 * standings.n:
+        yield (
             f"{counted(round(unscored, 6), 'row')} never held out: an outcome that occurs only "
             "once stays in every training fold"
         )
-    ranked = _ranked(scores, held)
-    target, rows = survey.used.recipe.target.name, survey.tabulation.rows
-    return Compared(target, table.rows, rows, len(held), ranked, (*survey.notes, *notes))
+
+
+def _is_close(candidate: Candidate) -> bool:
+    behind, error = candidate.difference, candidate.std_error
+    return behind is not None and -behind <= CLOSE * (error or 0.0) + TIE
 
 
 def _listed(option: str, given: Names | None, allowed: Sequence[str]) -> list[str]:
@@ -76,47 +146,25 @@ def _listed(option: str, given: Names | None, allowed: Sequence[str]) -> list[st
     )
 
 
-def _measure(noise: str) -> str:
-    return LIKELIHOODS[noise].support.measure
-
-
-def _check_comparable(noises: list[str]) -> None:
-    if len(measures := set(map(_measure, noises))) > 1:
-        why = "they read the target in different ways"
-        if NUMBERS.measure in measures:
-            why = "a density cannot be ranked against a probability mass"
-        alike = [noise for noise in noises if _measure(noise) == _measure(noises[0])]
-        raise BadInput(
-            f"{listing(noises)} noise cannot be compared: {why}.",
-            f"Compare them apart, as with --noise {','.join(alike)}.",
-        )
-
-
-def _default_noises(survey: Survey) -> tuple[list[str], list[str]]:
-    first, *others = suited_noises(survey)
-    # Uniform noise almost always finds a held-out row impossible, so it competes only if named.
-    alike = [n for n in others if _measure(n) == _measure(first) and LIKELIHOODS[n].summed]
-    apart = [noise for noise in others if _measure(noise) != _measure(first)]
-    if not apart or LIKELIHOODS[first].support.continuous:
-        return [first, *alike], []
-    note = (
-        f"{apart[0]} noise suits the target too, but a density cannot be ranked against a "
-        f"probability mass: compare it apart, with --noise {apart[0]}"
-    )
-    return [first, *alike], [note]
-
-
 def _options_for(options: Options, noise: str | None, prior: str) -> Options:
+    """Each candidate takes the settings that are its own."""
     exempt = options.prior.unpenalized if prior != "none" else ()
+    own = LIKELIHOODS[noise].setting_names() if noise else []
+    settings = {name: value for name, value in options.likelihood.settings.items() if name in own}
+    taken = PRIORS[prior]().settings if prior in PRIORS else {}
+    unused: dict[str, Any] = dict.fromkeys(options.prior.settings.keys() - taken)
     return replace(
         options,
-        likelihood=replace(options.likelihood, noise=noise),
-        prior=replace(options.prior, prior=prior, unpenalized=exempt),
+        likelihood=NoiseOptions(noise, **settings),
+        prior=replace(options.prior, prior=prior, unpenalized=exempt, **unused),
     )
 
 
 def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
+    if not design.likelihood.has_density:
+        raise BadInput("It is a loss alone, with no likelihood to rank.", "Leave out --shape.")
     fit, settings = Fitter.of(design, options), options.prior
+    design = fit.design
     curve = fit.tuned.curve or without_prior(
         fit.optimum,
         fit.setup.problem,
@@ -129,7 +177,7 @@ def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
     candidate = Candidate(
         design.likelihood.name,
         settings.prior or "none",
-        finite(by_fold.sum() + design.totals.best_log_likelihood),
+        finite(by_fold.sum()),
         None,
         None,
         fit.optimum.strength or None,
@@ -148,12 +196,12 @@ def _log_likelihoods(design: Design, curve: Curve) -> Floats:
         place = np.argmin(np.delete(curve.held_out, fold, axis=1).sum(axis=1))
         scaled = likelihood.scaled_to(curve.training[place, fold], design.totals.n - held)
         figures.append(scaled.log_likelihood(curve.held_out[place, fold], held))
-    return np.array(figures)
+    return curve.constants + figures
 
 
 def _ranked(scores: list[tuple[Candidate, Floats]], held: Floats) -> tuple[Candidate, ...]:
     scores.sort(key=lambda pair: -np.nan_to_num(sum(pair[1].tolist()), nan=-np.inf))
-    best = scores[0][1]
+    best = scores[0][1] if scores else held
     with np.errstate(invalid="ignore"):
         return tuple(
             replace(

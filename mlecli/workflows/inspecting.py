@@ -1,21 +1,17 @@
 """How each column will be read and used. It is `fit`'s own reading, stopped before the fit."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats
 from mlecli.design import building, roles
-from mlecli.design.building import Survey
-from mlecli.design.expressions import Expression
-from mlecli.design.values import Values
 from mlecli.errors import MlecliError
-from mlecli.likelihoods import LIKELIHOODS, Response
 from mlecli.model.parts import finite
 from mlecli.options import Options
 from mlecli.reading import Chunk, Column, Kind, Source, Table, sort_labels
 from mlecli.rows.partitions import chunks_of
+from mlecli.workflows.suitability import Suited
 
 MOST_LEVELS_LISTED = 50
 
@@ -64,7 +60,7 @@ def inspect(source: Source, options: Options) -> Inspected:
     except MlecliError as refusal:
         notes = (*table.notes, f"fit would stop: {' '.join(str(refusal).splitlines())}")
         return Inspected(table.rows, None, recipe.target.name, (), None, columns, notes)
-    noises, used = tuple(suited_noises(surveyed)), surveyed.tabulation.rows
+    noises, used = tuple(Suited.to(surveyed, options.columns).noises), surveyed.tabulation.rows
     return Inspected(
         table.rows,
         used,
@@ -74,30 +70,6 @@ def inspect(source: Source, options: Options) -> Inspected:
         columns,
         surveyed.notes,
     )
-
-
-def suited_noises(surveyed: Survey) -> list[str]:
-    """The likeliest first. Whole numbers are taken for counts if some are 0, or by an offset."""
-    used, default = surveyed.used, surveyed.default_noise
-    if not LIKELIHOODS[default].support.plain_numbers:
-        return [default]
-    check = partial(_least_and_noises, used.values, used.recipe.target.expression)
-    lows, fitting = zip(*used.map(check), strict=True)
-    suited = [noise for noise in LIKELIHOODS if all(noise in names for names in fitting)]
-    counts_first = min(lows) == 0 or used.recipe.offset is not None
-    return sorted(suited, key=lambda noise: LIKELIHOODS[noise].support.continuous == counts_first)
-
-
-def _least_and_noises(
-    values: Values, target: Expression, chunk: Chunk, index: Ints
-) -> tuple[float, set[str]]:
-    response = Response(values.of(target, chunk))
-    supports = {
-        name: kind.support for name, kind in LIKELIHOODS.items() if kind.support.plain_numbers
-    }
-    return response.y.min(), {
-        name for name in supports if not supports[name].excludes(response).any()
-    }
 
 
 def _ends(chunk: Chunk) -> tuple[Floats, Floats]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mlecli.design.coding import match_level
 from mlecli.design.expressions import (
     ARITHMETIC,
     COMPARISONS,
@@ -18,6 +17,7 @@ from mlecli.design.formula import syntax
 from mlecli.design.formula.arguments import Setting, listed, settings_of
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Constant, Name, Node, Operation, Text, refusal
+from mlecli.design.ordering import match_level
 from mlecli.reading import Column, Kind, number_label
 from mlecli.reading.cells.dates import days
 

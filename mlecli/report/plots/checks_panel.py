@@ -64,7 +64,8 @@ def _paint_residuals(model: Fitted, residuals: Residuals, axes: Axes) -> None:
         faint, 0 * faint, marker=CARETUPBASE, markersize=5, linestyle="", color=BLUE, zorder=3
     )
     density_axes(axes, highest, [bars[0], curve], ["residuals", f"fitted {model.noise} noise"])
-    axes.set_xlabel(f"{short(model.target)}, observed less fitted")
+    logged = "" if model.likelihood.link_function.in_target_units else "log "
+    axes.set_xlabel(f"{logged}{short(model.target)}, observed less fitted")
 
 
 def _calibration(model: Fitted, outputs: tuple[Calibration, ...]) -> Panel:

@@ -6,6 +6,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from mlecli.arrays import Floats
+from mlecli.design.recipe import INTERCEPT
 from mlecli.errors import counted, listing
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
@@ -44,8 +45,10 @@ class Term:
 
 def panel(model: Fitted, spread: Floats) -> Panel:
     width, features = model.recipe.width, model.recipe.width > model.recipe.intercept
-    terms = [Term(each, spread[place % width]) for place, each in enumerate(model.estimates)]
-    intercepts = model.estimates[::width] if features and model.recipe.intercept else ()
+    spreads = dict(zip(model.recipe.terms, spread, strict=True))
+    listed = features and INTERCEPT in model.listed_terms[:1]
+    intercepts = model.estimates[::width] if listed else ()
+    terms = [Term(each, spreads[each.term]) for each in model.estimates]
     if intercepts:
         del terms[::width]
     shown = _chosen(terms)
@@ -60,7 +63,7 @@ def panel(model: Fitted, spread: Floats) -> Panel:
             name: value for name, value in model.parameters.items() if isinstance(value, float)
         }
         caption += [f"Fitted {name}: {number(value, 4)}." for name, value in usual.items()]
-    ratio = model.likelihood.link_function.ratio
+    ratio = model.likelihood.ratio
     axis = AXIS if features else f"log {ratio.removesuffix(' ratio')}" if ratio else "estimate"
     height = max(TERM_HEIGHT * len(shown), Panel.height)
     return Panel("Estimates", " ".join(caption), partial(_paint, shown, axis, features), height)

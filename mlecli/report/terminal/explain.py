@@ -35,13 +35,20 @@ def derivation(model: Fitted) -> Page:
 
 def _likelihood(model: Fitted) -> Lines:
     words, scale, recipe = model.likelihood.derivation, model.likelihood.scale, model.recipe
-    terms = {"intercept": recipe.intercept, "x.w": recipe.features, "offset": recipe.offset}
-    known = [f"n = {model.rows.n:.10g}", f"eta = {' + '.join(filter(terms.get, terms))}"]
+    intercept = recipe.intercept and model.likelihood.lists_intercept
+    terms = {"intercept": intercept, "x.w": recipe.features, "offset": recipe.offset}
+    known = [f"n = {model.rows.n:.10g}", f"eta = {' + '.join(filter(terms.get, terms)) or 0}"]
     for name, value in model.parameters.items():
         if not isinstance(value, dict):
             known.append(f"{name} = {'infinity' if value is None else _n(value)}")
     yield "this fit", ", ".join(known)
+    if not model.likelihood.has_density:
+        yield "loss", f"{words.loss} = {_n(model.loss)}"
+        yield "so", "no density is assumed: this loss is least at the mean, whatever the spread"
+        return
     yield "density", f"p(y) = {words.density}"
+    if model.likelihood.definitions:
+        yield "where", model.likelihood.definitions
     yield "log-likelihood", words.log_likelihood
     if (log_likelihood := model.log_likelihood) is None:
         yield "", "is infinite: the fit passes through every point, so the noise scale is 0"
@@ -76,7 +83,11 @@ def _prior(model: Fitted, fit: PriorFit) -> Lines:
     prior, (constant, cost) = model.prior_of(fit), _log_prior(model, fit)
     units = "of standardised columns" if fit.standardized else "in the data's units"
     divisor = model.likelihood.factor / fit.strength
-    known = prior.settings if fit.scale is None else {"scale": fit.scale}
+    known = (
+        prior.settings | {"u": prior.unit, "d": divisor}
+        if fit.scale is None
+        else {"scale": fit.scale}
+    )
     figures = ", ".join(f"{name} = {_n(value)}" for name, value in known.items())
     yield "this fit", f"k = {fit.weights:,} weights {units}, {figures}"
     yield "density", f"p(w) = {prior.density}"

@@ -1,7 +1,7 @@
 """The report of a fit: what was fitted, the estimates, and the likelihood beside its loss."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from mlecli.design.recipe import Recipe
@@ -28,6 +28,7 @@ from mlecli.report.terminal.layout import (
 MOST_ZEROS = 5
 MOST_LEVELS, FIRST_LEVELS = 8, 3
 """In a folded table, a feature with more terms than the first shows the second."""
+NOISE_SCALES = ("sigma", "b", "half_width")
 METRICS = {
     "r2": "R²",
     "pseudo_r2": "pseudo-R²",
@@ -47,7 +48,7 @@ ERRORS = {
 
 
 def loss_title(model: Fitted) -> str:
-    loss = model.likelihood.loss_name.replace("_", " ").replace("s e", "s-e")
+    loss = model.likelihood.loss_name.replace("_", " ").replace("cross entropy", "cross-entropy")
     return f"{model.noise.capitalize()} noise = {loss}"
 
 
@@ -75,9 +76,14 @@ def fit_report(model: Fitted, whole: bool = False) -> Page:
     yield Facts(list(_choices(model)))
     yield ""
     if _leads_with_parameters(model):
-        yield from _distribution(model, whole)
+        yield from _distribution(model, model.distribution, whole)
     else:
         yield from _estimates(model, whole)
+        if labelled := [
+            each for each in model.distribution if each.label and model.recipe.features
+        ]:
+            yield ""
+            yield from _distribution(model, labelled, whole)
     if model.term_tests:
         yield ""
         yield from _term_tests(model.term_tests, whole)
@@ -93,14 +99,18 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
     target = model.target + " (the last column)" * ("target" in model.defaults)
     if model.likelihood.support.class_count == 2:
         target += f", the chance of {classes[1]} against {classes[0]}"
+    elif model.likelihood.support.ordered:
+        target += ", " + " < ".join(
+            classes if len(classes) <= 8 else [*classes[:3], "...", classes[-1]]
+        )
     elif classes:
         target += f", {len(classes)} classes"
     yield "target", target + (f", out of {recipe.trials}" if recipe.trials else "")
-    yield "noise", model.noise + " (chosen from the target's values)" * ("noise" in model.defaults)
+    yield "noise", _noise(model)
     if prior is not None:
         units = "standardised columns" if prior.standardized else "the columns' own units"
         exempt = f", except {listing(prior.unpenalized)}" if prior.unpenalized else ""
-        yield "prior", f"{prior.name}, on {units}{exempt}"
+        yield "prior", f"{prior.name}{_settings(prior.settings)}, on {units}{exempt}"
         yield "lambda", f"{number(prior.strength)}, {_chosen_by(prior)}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
     if recipe.weights:
@@ -111,6 +121,21 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "reference", listing((f"{name} = {level}" for name, level in references.items()), 12)
     if errors := _errors(model):
         yield "errors", errors
+
+
+def _noise(model: Fitted) -> str:
+    if "noise" in model.defaults:
+        return f"{model.noise} (chosen from the target's values){_settings(model.settings)}"
+    return model.noise + _settings(model.settings)
+
+
+def _settings(settings: Mapping[str, float | str]) -> str:
+    """Those that the parameters do not show."""
+    return "".join(
+        f", {name.replace('_', ' ')} {value}"
+        for name, value in settings.items()
+        if name not in ("sigma", "shape")
+    )
 
 
 def _errors(model: Fitted) -> str | None:
@@ -139,18 +164,25 @@ def _leads_with_parameters(model: Fitted) -> bool:
     return bool(model.distribution) and not model.recipe.features and not model.exponentiate
 
 
-def _distribution(model: Fitted, whole: bool) -> Page:
-    rows = model.distribution if whole else folded(model.distribution)
+def _distribution(model: Fitted, parameters: Sequence[Estimate], whole: bool) -> Page:
+    rows = parameters if whole else folded(parameters)
     level = _level(model)
     yield Grid(
         [
             GridColumn("parameter", list(map(records.parameter_name, rows)), "cyan", numeric=False),
-            GridColumn("estimate", [number(row.estimate) for row in rows], "bold"),
+            GridColumn("estimate", [_or_infinite(row.estimate, row) for row in rows], "bold"),
             GridColumn(f"{level} low", [number(row.ci_low, _digits(row)) for row in rows]),
-            GridColumn(f"{level} high", [number(row.ci_high, _digits(row)) for row in rows]),
+            GridColumn(
+                f"{level} high", [_or_infinite(row.ci_high, row, _digits(row)) for row in rows]
+            ),
         ]
     )
-    yield from left_out(len(model.distribution) - len(rows), "more")
+    yield from left_out(len(parameters) - len(rows), "more")
+
+
+def _or_infinite(value: float | None, parameter: Estimate, digits: int = 6) -> str:
+    """A figure that is missing above a lower end that is not, has run to infinity."""
+    return "infinite" if value is None and parameter.ci_low is not None else number(value, digits)
 
 
 def _level(model: Fitted) -> str:
@@ -175,7 +207,7 @@ def _estimates(model: Fitted, whole: bool) -> Page:
     ends = [(estimate.ci_low, estimate.ci_high) for estimate in shown]
     if model.exponentiate:
         ratios = [number(records.exponential(estimate.estimate), 4) for estimate in shown]
-        middle = GridColumn(model.likelihood.link_function.ratio or "", ratios, "bold")
+        middle = GridColumn(model.likelihood.ratio or "", ratios, "bold")
         ends = [(records.exponential(low), records.exponential(high)) for low, high in ends]
     digits = [4 if model.exponentiate else _digits(estimate) for estimate in shown]
     low, high = ([number(e[side], d) for e, d in zip(ends, digits, strict=True)] for side in (0, 1))
@@ -254,10 +286,15 @@ def _equivalence(model: Fitted) -> Grid:
         (loss_title(model), "log-likelihood", total(model.log_likelihood)),
         ("", "loss", total(model.loss)),
     ]
+    if not model.likelihood.has_density:
+        rows = [(loss_title(model), "loss", total(model.loss))]
     if (prior := model.prior) is not None:
+        if prior.settings:  # It has no single scale.
+            rows.append((prior_title(prior), "penalty", total(prior.penalty)))
+        else:
+            rows.append((prior_title(prior), "prior scale", number(prior.scale)))
+            rows.append(("", "penalty", total(prior.penalty)))
         rows += [
-            (prior_title(prior), "prior scale", number(prior.scale)),
-            ("", "penalty", total(prior.penalty)),
             ("MAP = loss + lambda * penalty", "objective", total(model.objective)),
         ]
     titles, names, figures = zip(*rows, strict=True)
@@ -284,23 +321,23 @@ def _metrics(model: Fitted) -> Iterator[str]:
 
 def _parameters(model: Fitted) -> Iterator[tuple[str, str]]:
     """A shape has its interval beside it. A noise scale, which is rarely of interest, has not."""
-    ends = {
-        each.term: each for each in model.distribution if each.term != model.likelihood.scale_name
-    }
+    scale_name = model.likelihood.scale_name
+    ends = {each.term: each for each in model.distribution}
     for name, value in model.parameters.items():
+        figure = "infinite" if value is None or isinstance(value, dict) else number(value)
         if isinstance(value, dict):
-            yield (
-                name,
-                listing((f"{label}: {number(p, 4)}" for label, p in value.items()), MOST_ROWS),
-            )
-        elif name == model.likelihood.scale_name and "scale" not in model.defaults:
-            yield name, f"{number(value)}, as you set it"
-        elif (shape := ends.get(name)) and shape.ci_low is not None:
+            if not (model.recipe.features and name in ends):  # Those have a table.
+                figures = (f"{label}: {number(p, 4)}" for label, p in value.items())
+                yield name, listing(figures, MOST_ROWS)
+        elif value == model.settings.get("shape", "") or (
+            name == scale_name and "scale" not in model.defaults
+        ):
+            yield name, f"{figure}, as you set it"
+        elif (shape := ends.get(name)) and shape.ci_low is not None and name not in NOISE_SCALES:
             high = "infinity" if shape.ci_high is None else number(shape.ci_high, 4)
-            figure = "infinite" if value is None else number(value)
             yield name, f"{figure} ({_level(model)}: {number(shape.ci_low, 4)} to {high})"
         else:
-            yield name, "infinite" if value is None else number(value)
+            yield name, figure
 
 
 def _quality(model: Fitted) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlecli.arrays import Floats
+from mlecli.arrays import Floats, Ints
 from mlecli.solvers.newton.descent import iterates, negligible_loss
 from mlecli.solvers.newton.steps import SmoothSteps, SparseSteps, Steps
 from mlecli.solvers.posterior import Posterior, QuadraticPosterior
@@ -37,16 +37,21 @@ class NewtonPath:
         if self._origin is None:
             problem = self.problem
             flat, first = problem.free & problem.penalty.flat, np.flatnonzero(problem.free)[:1]
-            curvature = float(self.posterior.hessian(problem.start, first)[0, 0])
-            curvature /= float(np.broadcast_to(problem.variances, flat.shape)[first[0]])
+            curvature = self._curvature(problem.start, first)
             if problem.folds:
                 self.ridge = VANISHING_RIDGE * curvature * (flat & problem.is_weight)
             if flat.any():
                 self._descend(
                     SmoothSteps(self.posterior, flat), problem.penalty.times(0, self.ridge)
                 )
+            if problem.likelihood.shape_count:  # Their first guesses say little about it.
+                curvature = self._curvature(self.beta[0], first)
             self._origin = Origin(self._stage(), self.now.gradient, curvature)
         return self._origin
+
+    def _curvature(self, beta: Floats, first: Ints) -> float:
+        variance = np.broadcast_to(self.problem.variances, beta.shape)[first[0]]
+        return float(abs(self.posterior.hessian(beta, first)[0, 0]) / variance)
 
     def at(self, strength: float) -> Stage:
         self._descend(self.steps, self.problem.penalty.times(strength, self.ridge))

@@ -1,7 +1,7 @@
-"""Absolute error, with any penalty: solved on a screened band of rows, and verified on all.
+"""Pinball error, with any penalty: solved on a screened band of rows, and verified on all.
 
 A row that is clearly above or below the fit matters only through its sign, so all such rows are
-summed into one. That can only lower the objective, and leaves it unchanged if no sign is wrong.
+summed into one. Near an optimum at which no sign is wrong, that leaves the objective unchanged.
 """
 
 from dataclasses import dataclass, replace
@@ -27,6 +27,7 @@ class _Screen:
     """(fits, width): near the optimum."""
     precision: Floats
     """Each column's sum of squares, inverted: a row with high leverage needs a wider band."""
+    tilt: float
     cutoff: float = np.inf
 
     def distances(self, block: Block) -> tuple[Floats, Floats]:
@@ -38,7 +39,7 @@ class _Screen:
     def split(self, block: Block) -> tuple[Block, Floats]:
         residual, distance = self.distances(block)
         outside = distance > self.cutoff
-        signed = np.sign(residual) * block.training * outside
+        signed = (np.sign(residual) + self.tilt) * block.training * outside
         lump = np.c_[block.x.transposed_times(signed), signed @ _target(block)]
         return block.take(np.flatnonzero(~outside)), lump
 
@@ -51,6 +52,7 @@ class _Screen:
             before, distance = self.distances(block.take(crossed))
             wrong = (before * residual[:, crossed] < 0) & (distance > self.cutoff)
             missed = 2 * np.vecdot(size[:, crossed] * wrong, weight[:, crossed])
+        size += self.tilt * residual
         return np.vecdot(size, weight), np.vecdot(size, block.weight - weight), missed
 
 
@@ -124,7 +126,7 @@ class QuantilePath:
             self._solve_band(self._sample, nothing, penalty.times(share), free, 1e-4)
         least = np.full(fits, np.inf)
         while True:
-            screen = _Screen(self.beta, np.zeros(shape.width))
+            screen = _Screen(self.beta, np.zeros(shape.width), self.problem.likelihood.tilt)
             if self.screening and self.band < shape.rows / 2:
                 screen = replace(screen, precision=self._precision)
                 cutoff = np.quantile(screen.distances(self._sample)[1], self.band / shape.rows)
@@ -158,9 +160,12 @@ class QuantilePath:
         shares = self.problem.shares[:, None]
         # No slope can exceed this, so a larger L1 weight would only unbalance the equations.
         l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / shares.min())
-        whole = System(
-            band.x, _target(band), band.training / shares, lumps / shares[..., None], l1, penalty.l2
+        weight, lumps, tilt = (
+            band.training / shares,
+            lumps / shares[..., None],
+            self.problem.likelihood.tilt,
         )
+        whole = System(band.x, _target(band), weight, lumps, l1, penalty.l2, tilt)
         # Together the folds save Python's overhead, but each must carry the others' columns.
         used = np.count_nonzero(self.beta, axis=1).max()
         apart = penalty.sparse and self.beta.any(axis=0).sum() > max(

@@ -9,6 +9,7 @@ Where the spread is known to vary, each row's window is in proportion to its own
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -18,8 +19,6 @@ from mlecli.solvers.information import Doubt, Information
 from mlecli.solvers.linalg import invert
 from mlecli.solvers.problem import Problem, Solution
 
-HALL_SHEATHER = 0.9716
-"""At the median, for 95% intervals: 1.96^(2/3) (1.5 / (2 pi))^(1/3)."""
 OCTAVES, BINS_PER_OCTAVE, OCTAVES_BELOW = 64, 16, 48
 """The histogram of the residuals' sizes: from 2^-48 to 2^16 times their mean."""
 LEAST_SPREAD = 0.2
@@ -33,6 +32,7 @@ class Density:
     beta: Floats
     scale: float
     """The mean size of a residual."""
+    tilt: float
     trend: Floats | None = None
     """The coefficients of a line through the residuals' sizes."""
     width: float = 1.0
@@ -65,10 +65,12 @@ class Density:
         # About mean / leverage rows like this one lie in the window.
         leverage = block.x.quadratic(self.inverse) / spread
         shrunk = self.mean * (self.kernel(block) + leverage) / (self.mean + leverage)
-        # A row on the fit could as well be on either side, and must not take its side from
-        # rounding.
-        above = block.eta(self.beta) - block.y > 1e-12 * np.abs(self.beta).max()
-        return np.where(above, 1.0, -1.0), (2 * self.factor * shrunk / spread)[None, None]
+        # A row on the fit could as well be on either side. It takes the rarer, not rounding's.
+        rounding = math.copysign(1e-12 * np.abs(self.beta).max(), self.tilt)
+        error = block.eta(self.beta) - block.y
+        above = error > rounding if self.tilt >= 0 else error >= rounding
+        slope = np.where(above, 1.0, -1.0) - self.tilt
+        return slope, (2 * self.factor * shrunk / spread)[None, None]
 
 
 def information(problem: Problem, solution: Solution, doubt: Doubt) -> Information | None:
@@ -79,7 +81,8 @@ def information(problem: Problem, solution: Solution, doubt: Doubt) -> Informati
     scale = solution.deviance / problem.rows.shape.weight
     density, hessian = _estimate(problem, solution.beta, scale, varying=contradiction is not None)
     root = invert(hessian).root
-    return Information(problem, density.derivatives, root, contradiction, density.typical)
+    typical = density.typical / (1 - density.tilt**2)
+    return Information(problem, density.derivatives, root, contradiction, typical)
 
 
 def _estimate(
@@ -88,7 +91,7 @@ def _estimate(
     """The density, and the curvature that it gives the free coefficients."""
     rows, support = problem.rows, np.flatnonzero(problem.free)
     n, count = rows.shape.weight, len(support)
-    density = Density(beta[None], scale)
+    density = Density(beta[None], scale, problem.likelihood.tilt)
     if varying:
         (sizes,) = rows.sum(partial(_sizes, density))
         trend = np.zeros_like(beta)
@@ -97,7 +100,8 @@ def _estimate(
 
     (counts,) = rows.sum(partial(_histogram, density))
     # The fit passes through one row for each coefficient by construction, not by chance.
-    wanted = min(2 * HALL_SHEATHER * n ** (2 / 3), 0.8 * (n - count)) + count
+    wanted = 2 * _hall_sheather(density.tilt) * n ** (2 / 3)
+    wanted = min(wanted, 0.8 * (n - count), 1.6 * (1 - abs(density.tilt)) * n) + count
     tied = counts[: 16 * BINS_PER_OCTAVE].sum()
     below = np.cumsum(counts)
     wanted = min(max(wanted, tied + (wanted - count) / 4), tied + 0.99 * (n - tied))
@@ -113,6 +117,12 @@ def _estimate(
     factor = by_chance / (density.width * math.sqrt(2 * math.pi))
     density = replace(density, mean=mass / n, factor=factor, inverse=inverse)
     return density, rows.sum(partial(_curvature, density, support), 4, count**2)[0]
+
+
+def _hall_sheather(tilt: float) -> float:
+    """The constant of their rule, for 95% intervals."""
+    z = NormalDist().inv_cdf((1 + tilt) / 2)
+    return math.cbrt(1.96**2 * 1.5 * NormalDist().pdf(z) ** 2 / (2 * z * z + 1))
 
 
 def _sizes(density: Density, block: Block) -> tuple[Floats]:

@@ -1,7 +1,7 @@
-"""Minimise sum |y - A b| + sum(l2 b^2), for several problems at once.
+"""Minimise sum |y - A b| - pull'b + sum(l2 b^2), for several problems at once.
 
-The dual has a variable u in [-1, 1] for each row, with A'u = 2 l2 b. This is the Frisch-Newton
-method of Portnoy and Koenker: Mehrotra's predictor and corrector on that pair.
+The dual has a variable u in [-1, 1] for each row, with A'u + pull = 2 l2 b. This is the
+Frisch-Newton method of Portnoy and Koenker: Mehrotra's predictor and corrector on that pair.
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +28,12 @@ class System:
     """(fits, lumps, width + 1), with the target last."""
     l1: Floats
     l2: Floats
+    tilt: float = 0.0
+    """Each row of data adds this times its residual, which moves the median to a quantile."""
+
+    @cached_property
+    def pull(self) -> Floats | float:
+        return self.tilt * self.x.transposed_times(self.weight) if self.tilt else 0.0
 
     def of_fits(self, fits: Ints) -> "System":
         return replace(self, weight=self.weight[fits], lumps=self.lumps[fits])
@@ -75,7 +81,7 @@ class System:
 
     def imbalance(self, beta: Floats, dual: Floats) -> Floats:
         """What the dual's constraint is off by."""
-        return 2 * self.l2 * beta - self.transposed_times(dual)
+        return 2 * self.l2 * beta - self.transposed_times(dual) - self.pull
 
     def grams(self, weights: Floats) -> Floats:
         data, lumped, lasso = self.parts(weights)
@@ -114,6 +120,8 @@ def minimise(system: System, beta: Floats, tolerance: float, warm: bool) -> Poin
     cushion = (mu + mu * (mu / (np.hypot(residual, mu) + np.abs(residual)))) / 2
     above, below = np.maximum(residual, 0) + cushion, np.maximum(-residual, 0) + cushion
     up, down = (mu / above, mu / below) if warm else (np.ones_like(above), np.ones_like(below))
+    if not warm:
+        up[:, : len(system.y)], down[:, : len(system.y)] = 1 + system.tilt, 1 - system.tilt
     steady = beta
     for iteration in range(MOST_ITERATIONS):
         gap = (np.vecdot(above, up) + np.vecdot(below, down)) / residual.shape[1]

@@ -71,7 +71,8 @@ class Face:
         system, apart = self.system, ~self.point.touching
         if self.along.trace() < 0.5:
             return None
-        down = system.transposed_times(np.sign(self.residual) * apart) @ self.along @ self.along
+        down = system.transposed_times(np.sign(self.residual) * apart) + system.pull
+        down = down @ self.along @ self.along
         closing = system.times(down)
         ahead = apart & (self.residual * closing > 0)
         if not ahead.any():

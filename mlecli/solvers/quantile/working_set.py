@@ -38,7 +38,7 @@ def minimise(
         beta = np.zeros_like(beta)
         beta[:, columns] = interior_point.zeroed(system, point)
         data, lumped, _ = system.parts(point.dual)
-        gradient = -whole.x.transposed_times(whole.weight * data)
+        gradient = -whole.x.transposed_times(whole.weight * (data + whole.tilt))
         gradient -= np.vecmat(lumped, whole.lumps[..., :-1])
         if not (wanted := _wanted(beta, gradient, l1, working | ~free)).any():
             break
