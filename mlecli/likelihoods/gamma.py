@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
+from mlecli.likelihoods.assumptions import Exponential
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.links import Link, LogMean
 from mlecli.likelihoods.log_linear import LogLinear
@@ -104,8 +105,18 @@ class Gamma(LogLinear):
     def log_likelihood(self, deviance: float, n: float) -> float:
         if self.scale == 0:
             return np.inf if deviance == 0 else -np.inf
-        peak = -math.log(2 * math.pi * self.scale) / 2 - float(stirling_error(1 / self.scale))
-        return n * peak - deviance / self.scale
+        return n * float(self.at_spread(np.array(self.spread))[1]) - deviance / self.scale
+
+    def spread_prior(self, unit: float) -> Exponential | None:
+        return Exponential("1/sqrt(shape)") if self.estimates_scale else None
+
+    @property
+    def spread(self) -> float:
+        return math.sqrt(self.scale)
+
+    def at_spread(self, spread: Floats) -> tuple[Floats, Floats]:
+        scale = np.square(spread)
+        return scale, -np.log(2 * math.pi * scale) / 2 - stirling_error(1 / scale)
 
     def on_eta_scale(self, y: Floats) -> Floats:
         return np.log(y)

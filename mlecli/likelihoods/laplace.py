@@ -57,6 +57,11 @@ class Laplace(LocationScale):
         return np.ones((1, *eta.shape))
 
     @property
+    def curvature_rate(self) -> float:
+        """The loss bends only at its corner, by twice the density there."""
+        return (1 - self.tilt**2) / self.scale**2
+
+    @property
     def log_normaliser(self) -> float:
         return math.log((1 - self.tilt**2) / (2 * self.scale))
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.errors import BadInput, NoEstimate
+from mlecli.likelihoods.assumptions import Assumption, Exponential
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.links import Link
 from mlecli.likelihoods.support import Response, Support
@@ -249,6 +250,29 @@ class Likelihood(ABC):
     def error_freedom(self, spare: float) -> float | None:
         """Student's degrees of freedom for the model's own errors, if they follow his law."""
         return None
+
+    # What a sampler needs. The noise scale is drawn as a spread, in the unit of eta.
+
+    def spread_prior(self, unit: float) -> Exponential | None:
+        """None if there is no noise scale, or it is fixed."""
+        return Exponential(self.scale_name or "", unit) if self.estimates_scale else None
+
+    @property
+    def spread(self) -> float:
+        return self.scale
+
+    def at_spread(self, spread: Floats) -> tuple[Floats, Floats]:
+        """For each spread, c and the `log_likelihood` of one row with no loss."""
+        raise NotImplementedError
+
+    @property
+    def curvature_rate(self) -> float:
+        """What turns the `working_curvature` into the mean curvature of -log p."""
+        return 1 / self.factor
+
+    def shape_priors(self, unit: float) -> tuple[Assumption, ...]:
+        """One for each shape."""
+        return ()
 
     # The target.
 

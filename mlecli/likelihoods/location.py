@@ -37,6 +37,9 @@ class LocationScale(Likelihood):
     def with_factor(self, factor: float) -> Self:
         return replace(self, scale=(factor / self.power) ** (1 / self.power))
 
+    def at_spread(self, spread: Floats) -> tuple[Floats, Floats]:
+        return self.power * spread**self.power, self.log_normaliser + np.log(self.scale / spread)
+
     def likeliest_scale(self, deviance: float, n: float) -> float:
         return math.pow(deviance / n, 1 / self.power)
 

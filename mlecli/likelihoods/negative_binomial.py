@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
+from mlecli.likelihoods.assumptions import Assumption, ExponentialSize
 from mlecli.likelihoods.counts import of_counts, stirling_remainder
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.log_linear import LARGEST_LOG_MEAN, LogLinear
@@ -63,6 +64,9 @@ class NegativeBinomial(LogLinear):
         if self.shape is not None:
             return np.array([max(1 / self.shape, LEAST_ALPHA)])
         return np.clip(np.square(self.shapes), LEAST_ALPHA, 1 / LEAST_ALPHA)
+
+    def shape_priors(self, unit: float) -> tuple[Assumption, ...]:
+        return (ExponentialSize("1/sqrt(theta)"),)[: self.shape_count]
 
     def first_shapes(self, mean: Floats, spread: float) -> Floats:
         """Half the excess of the target's variance: the features will explain some."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
+from mlecli.likelihoods.assumptions import Assumption, Flat
 from mlecli.likelihoods.bernoulli import Linked
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision
 from mlecli.likelihoods.links import LARGEST_EXPONENT, chance_interval
@@ -84,6 +85,9 @@ class Ordinal(Linked):
 
     def first_intercepts(self, mean: Floats) -> Floats:
         return -self.link_function.eta(mean[:1])
+
+    def shape_priors(self, unit: float) -> tuple[Assumption, ...]:
+        return (Flat("cuts", of_exponential=True),) * self.shape_count
 
     def first_shapes(self, mean: Floats, spread: float) -> Floats:
         return np.log(np.maximum(np.diff(self.link_function.eta(mean.cumsum()[:-1])), NARROWEST))

@@ -15,6 +15,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, NoEstimate
+from mlecli.likelihoods.assumptions import Assumption, EvenBetween, Exponential
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.likelihood import Likelihood
 from mlecli.likelihoods.links import Identity, Link
@@ -77,6 +78,9 @@ class Student(Likelihood):
         """(..., 1)."""
         inverse = np.array([1 / self.shape]) if self.shape else np.sin(self.shapes[..., 1:]) ** 2
         return np.asarray(np.maximum(inverse, 1 / LARGEST_DF))
+
+    def shape_priors(self, unit: float) -> tuple[Assumption, ...]:
+        return (Exponential("sigma", unit), EvenBetween("1/df", 0, 1))[: self.shape_count]
 
     def first_shapes(self, mean: Floats, spread: float) -> Floats:
         return np.array([math.log(spread or 1.0), USUAL_T])[: self.shape_count]

@@ -15,6 +15,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.errors import BadInput, NoEstimate
+from mlecli.likelihoods.assumptions import Assumption, EvenBetween, Flat
 from mlecli.likelihoods.compound import Compound, log_peak
 from mlecli.likelihoods.figures import Derivation, Parameter, Precision, SpreadScores
 from mlecli.likelihoods.likelihood import Likelihood
@@ -76,6 +77,11 @@ class Tweedie(LogLinear):
     def _power(self) -> Floats:
         """(..., 1)."""
         return _power_at(self.shapes[..., 1:]) if self.shape is None else np.array([self.shape])
+
+    def shape_priors(self, unit: float) -> tuple[Assumption, ...]:
+        """The dispersion's unit depends on the power, and only a flat logarithm is free of it."""
+        power = EvenBetween("power", LEAST_POWER, LEAST_POWER + POWER_RANGE)
+        return (Flat("log dispersion"), power)[: self.shape_count]
 
     def first_shapes(self, mean: Floats, spread: float) -> Floats:
         if len(self.shapes):
