@@ -161,6 +161,8 @@ def fit(data: Source, **keywords: Any) -> Model:
     with on_cluster(data, keywords) as data, one_blas_thread():
         options = Options.of(keywords)
         survey = building.survey(roles.read_table(data, options), options)
+        if survey.used.recipe.groups:
+            raise BadInput("fit does not take groups.", "Name their columns in --categorical.")
         fitter = Fitter.of(building.build(survey, options), options)
         diagnostics = None
         if options.inference.diagnostics:

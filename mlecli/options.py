@@ -120,7 +120,12 @@ class ColumnOptions:
     trials: str | None = option(None, "--trials", "COL", "Their number, for binomial noise.")
     offset: str | None = option(None, "--offset", "COL", "Added to the linear predictor as it is.")
     exposure: str | None = option(None, "--exposure", "COL", "An offset of its logarithm.")
-    cluster: str | None = option(None, "--cluster", "COL", "Errors that allow for its clusters.")
+    cluster: Names | None = option(
+        None, "--cluster", "A[,B]", "Allow for its clusters, in errors and folds.", list
+    )
+    groups: Names = option((), "--groups", "A,B", "Give their levels random effects.", list)
+    absorb: Names = option((), "--absorb", "A,B", "Fit every level, and list none.", list)
+    reml: bool = option(True, "--no-reml", "", "Fit the groups' spreads by plain likelihood.")
 
     def __post_init__(self) -> None:
         settle_choices(self)

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Mask
-from mlecli.design import checks, coding, formula, gaps, offsets, ordering, roles
-from mlecli.design.cluster_codes import find_clusters
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.design import checks, coding, formula, gaps, groupings, offsets, ordering, roles
 from mlecli.design.encoder import Encoder, Gaps, Scaling
 from mlecli.design.expressions import Expression
 from mlecli.design.moments import Moments, Totals, measure
@@ -44,9 +43,12 @@ class Design:
     target_spread: float
     target_size: float
     clusters: int
+    """With two cluster columns, the fewer."""
     notes: tuple[str, ...]
     dropped: tuple[str, ...]
     """Those of the notes that say which rows are not used. A refusal may be due to that."""
+    cluster_ways: tuple[Ints, ...] = ()
+    """For each cluster column, the cluster of each code that a block holds."""
 
     @property
     def constant(self) -> Mask:
@@ -73,6 +75,7 @@ def survey(table: Table, options: Options) -> Survey:
     assigned = roles.assign(table, options.columns)
     used = UsedRows(table, assigned.recipe)
     checks.check_columns(used, options.columns.formula)
+    groupings.check_declared(used.recipe)
     dropped = gaps.account_for_rows(used, options.columns)
     recipe = settle_weights(used, options.columns.weights_are)
     recipe, filled = gaps.learn_fills(UsedRows(table, recipe))
@@ -97,9 +100,10 @@ def build(surveyed: Survey, options: Options) -> Design:
     exempt = roles.named(options.prior.unpenalized, names)
     features = coding.code_features(recipe, tabulation, first, set(names) - set(exempt))
     coding.check_widths(features, options.columns.formula)
-    recipe = replace(recipe, features=features)
-    clusters = find_clusters(used)
-    encoder = Encoder(recipe, used.columns, clusters=clusters)
+    recipe = replace(recipe, features=features, groups=groupings.coded(used, tabulation, first))
+    clustering = groupings.Clustering.of(used, recipe.groups)
+    clusters = clustering.coder if clustering else None
+    encoder = Encoder(replace(recipe, groups=()), used.columns)
     raw = _rows(surveyed, encoder, tabulation.rows)
     moments, totals = measure(raw, likelihood)
     checks.check_values(used, encoder, likelihood, moments, totals)
@@ -108,7 +112,7 @@ def build(surveyed: Survey, options: Options) -> Design:
     scaling = _scaling(encoder, likelihood, moments)
     spread, size = np.ones(recipe.width), np.zeros(recipe.width)
     spread[encoder.at], size[encoder.at] = moments.spread[:-2], moments.size[:-2]
-    bare = replace(recipe, features=(), intercept=True)
+    bare = replace(recipe, features=(), intercept=True, groups=())
     notes = list(surveyed.notes)
     if single := [feature.name for feature in features if not feature.width]:
         notes.append(f"{listing(single)} left out: a single level")
@@ -125,16 +129,17 @@ def build(surveyed: Survey, options: Options) -> Design:
         recipe,
         likelihood,
         scaling,
-        _rows(surveyed, encoder.scaled(scaling), totals.n),
+        _rows(surveyed, Encoder(recipe, used.columns, scaling, clusters), totals.n),
         _rows(surveyed, Encoder(bare, used.columns, _for_intercept(scaling), clusters), totals.n),
         totals,
         spread,
         size,
         float(moments.spread[-2]),
         float(moments.size[-2]),
-        0 if clusters is None else clusters.count,
+        min(clustering.counts) if clustering else 0,
         tuple(notes),
         surveyed.dropped,
+        tuple(clustering.ways) if clustering else (),
     )
 
 

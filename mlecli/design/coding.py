@@ -212,10 +212,21 @@ def check_widths(features: Sequence[Feature], formula: str | None) -> None:
         feature.name: BadInput(
             f"{feature.name!r} would need {feature.width:,} coefficients, one for each level; "
             f"the limit is {MOST_LEVELS:,}.",
-            f"{leave_out([feature.name], formula)}, or merge its rare levels.",
+            f"{leave_out([feature.name], formula)}, or merge its rare levels.{as_groups(feature)}",
         )
         for feature in features
         if feature.width > MOST_LEVELS
     }
     if faults:
         raise together(faults)
+
+
+def as_groups(feature: Feature) -> str:
+    """The other ways to fit a feature of many levels, to follow a sentence."""
+    if feature.numbers or any(factor.expression for factor in feature.factors):
+        return ""
+    word = shell_word(":".join(factor.name for factor in feature.factors))
+    return (
+        f" In its place, --absorb {word} fits every level without listing them, "
+        f"and --groups {word} gives them a prior."
+    )

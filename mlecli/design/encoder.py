@@ -1,19 +1,18 @@
 """From a chunk of a table to a block of a fit, by a recipe. Fitting and predicting share it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
+from mlecli.design.level_codes import UNSEEN as UNSEEN
+from mlecli.design.level_codes import LevelCoder
 from mlecli.design.recipe import Feature, Recipe
 from mlecli.design.values import Values
 from mlecli.reading import Chunk, Column, Kind
 from mlecli.rows.block import Block, in_sample
 from mlecli.rows.matrix import Matrix, as_slice
-
-UNSEEN = -1
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,7 @@ class Encoder:
             name: _positions(self.values.labels(factor), factor.levels, recipe.fills.get(name))
             for name, factor in recipe.factors.items()
         }
+        self.coders = [LevelCoder(grouping, columns) for grouping in recipe.groups]
         plain: dict[int, int] = {}
         self.products: list[Feature] = []
         self.coded: list[Feature] = []
@@ -110,11 +110,6 @@ class Encoder:
         if target is not None and target.kind is Kind.TEXT:
             self.classes = _positions(target.levels, recipe.classes)
 
-    def scaled(self, scaling: Scaling) -> "Encoder":
-        encoder = copy(self)
-        encoder.scaling = scaling
-        return encoder
-
     def level_positions(self, chunk: Chunk, name: str) -> Ints:
         """Where each row's label stands among the model's levels, or UNSEEN."""
         return np.asarray(self.positions[name][self.values.codes(self.recipe.factors[name], chunk)])
@@ -128,16 +123,31 @@ class Encoder:
         np.subtract(chunk.numbers[self.plain], shift[first:end, None], out=dense[first:end])
         for feature in self.products:
             part = slice(end, end := end + feature.width)
-            dense[part] = self.cell(chunk, feature) == np.arange(feature.width)[:, None]
-            for number in feature.numbers:
-                dense[part] *= self.values.of(number.expression, chunk)
-            dense[part] -= shift[part, None]
+            np.subtract(self._written_out(chunk, feature), shift[part, None], out=dense[part])
         if self.scaling is not None:
             dense *= 1 / self.scaling.scale[self.at, None]
         codes = np.empty((len(self.coded), len(chunk)), dtype=np.intp)
         for row, feature in zip(codes, self.coded, strict=True):
             row[:] = self.cell(chunk, feature)
         return Matrix(self.recipe.width, dense, self.at, codes, tuple(self.levels))
+
+    def _written_out(self, chunk: Chunk, feature: Feature) -> Floats:
+        columns: Floats = 1.0 * (self.cell(chunk, feature) == np.arange(feature.width)[:, None])
+        for number in feature.numbers:
+            columns *= self.values.of(number.expression, chunk)
+        return columns
+
+    def groups(self, chunk: Chunk) -> Ints:
+        """(groupings, rows): each row's level, or UNSEEN."""
+        return np.array([coder(chunk) for coder in self.coders])
+
+    def z(self, chunk: Chunk) -> Floats:
+        """(terms, rows): what multiplies a level's effects, for each grouping in turn."""
+        columns: list[Floats] = []
+        for bar in (bar for grouping in self.recipe.groups for bar in grouping.bars):
+            columns.append(np.ones((int(bar.intercept), len(chunk))))
+            columns += [self._written_out(chunk, feature) for feature in bar.features]
+        return np.vstack(columns)
 
     def cell(self, chunk: Chunk, feature: Feature) -> Ints:
         """Which of the feature's indicators each row has; its width, if none."""
@@ -182,6 +192,8 @@ class Encoder:
             self.trials(chunk),
             self.offset(chunk),
             None if self.clusters is None else self.clusters(chunk),
+            groups=self.groups(chunk) if self.coders else None,
+            z=self.z(chunk) if self.coders else None,
         )
 
 

@@ -93,6 +93,57 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """What stands before a bar, as in (1 + x | g): the effects that each level has."""
+
+    features: tuple[Feature, ...] = ()
+    intercept: bool = True
+    correlated: bool = True
+
+    def terms(self) -> list[str]:
+        names = [term for feature in self.features for term in feature.terms()]
+        return [INTERCEPT, *names] if self.intercept else names
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Levels whose effects are not among the coefficients: random ones, or absorbed ones."""
+
+    columns: tuple[str, ...]
+    bars: tuple[Bar, ...] = (Bar(),)
+    absorbed: bool = False
+    """Whether the effects have no prior."""
+    labels: tuple[tuple[str, ...], ...] = field(default=(), hash=False, repr=False)
+    """For each column, its label in each level."""
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.columns)
+
+    @property
+    def count(self) -> int:
+        return len(self.labels[0])
+
+    def level_name(self, level: int) -> str:
+        return ":".join(labels[level] for labels in self.labels)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """The effects that each level has."""
+        return [term for bar in self.bars for term in bar.terms()]
+
+    @cached_property
+    def sets(self) -> list[range]:
+        """The terms that may be correlated with one another, and with no others."""
+        sets: list[range] = []
+        for bar in self.bars:
+            start, count = sets[-1].stop if sets else 0, len(bar.terms())
+            size = count if bar.correlated and count else 1
+            sets += [range(at, at + size) for at in range(start, start + count, size)]
+        return sets
+
+
+@dataclass(frozen=True)
 class Recipe:
     target: Number
     features: tuple[Feature, ...] = ()
@@ -115,6 +166,29 @@ class Recipe:
     """What stands in the gaps of these columns: a mean, or the label of a level."""
     offset_formula: Number | None = None
     """An offset that is more than a column or its logarithm. `offset` is then its first column."""
+    groups: tuple[Grouping, ...] = ()
+    second_cluster: str | None = None
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.cluster, self.second_cluster]))
+
+    @property
+    def absorbs(self) -> bool:
+        return any(grouping.absorbed for grouping in self.groups)
+
+    @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for grouping in self.groups for name in grouping.columns))
+
+    @property
+    def group_features(self) -> list[Feature]:
+        """Those whose slopes vary from level to level."""
+        return [f for grouping in self.groups for bar in grouping.bars for f in bar.features]
+
+    @property
+    def _parts(self) -> list[Number | Factor]:
+        return [part for f in (*self.features, *self.group_features) for part in f.parts]
 
     @property
     def offset_term(self) -> Number | None:
@@ -147,13 +221,13 @@ class Recipe:
 
     @cached_property
     def factors(self) -> dict[str, Factor]:
-        return {factor.name: factor for feature in self.features for factor in feature.factors}
+        return {part.name: part for part in self._parts if isinstance(part, Factor)}
 
     @cached_property
     def predictors(self) -> list[str]:
         """The columns that a prediction needs."""
-        names = [name for f in self.features for part in f.parts for name in part.columns()]
-        return list(dict.fromkeys([*names, *self._offset_columns]))
+        names = [name for part in self._parts for name in part.columns()]
+        return list(dict.fromkeys([*names, *self.group_columns, *self._offset_columns]))
 
     @property
     def _offset_columns(self) -> list[str]:
@@ -162,13 +236,13 @@ class Recipe:
     @property
     def expressions(self) -> list[Expression]:
         """All that are evaluated, in fitting or predicting."""
-        parts = [self.target, self.offset_term, *(p for f in self.features for p in f.parts)]
+        parts = [self.target, self.offset_term, *self._parts]
         return [part.expression for part in parts if part and part.expression]
 
     @property
     def columns(self) -> list[str]:
         """Every column that a fit needs."""
-        roles = filter(None, [self.weights, self.trials, self.cluster])
+        roles = filter(None, [self.weights, self.trials, *self.clusters])
         return list(dict.fromkeys([*self.predictors, *self.target.columns(), *roles]))
 
     @property
@@ -179,7 +253,8 @@ class Recipe:
             *self._offset_columns,
             self.weights,
             self.trials,
-            self.cluster,
+            *self.clusters,
+            *self.group_columns,
         }
         return [name for name in self.predictors if name not in others]
 

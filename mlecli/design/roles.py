@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mlecli.design.formula import Formula
+from mlecli.design.groupings import merged
 from mlecli.design.identifiers import numbered_identifiers
-from mlecli.design.recipe import NO_TARGET, Feature, Number, Recipe, part_of
+from mlecli.design.recipe import NO_TARGET, Feature, Grouping, Number, Recipe, part_of
 from mlecli.design.refusals import find_all
 from mlecli.design.used_rows import UsedRows
 from mlecli.design.weights import Weights
@@ -14,7 +15,7 @@ from mlecli.errors import BadInput, listing
 from mlecli.options import ColumnOptions, Names, Options
 from mlecli.reading import Column, Kind, Source, Table, read
 
-ROLES = ("target", "weights", "trials", "offset", "exposure", "cluster")
+ROLES = ("target", "weights", "trials", "offset", "exposure")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,25 @@ class Roles:
 
 
 def named(given: Names, names: Sequence[str]) -> list[str]:
-    """The columns that an option names. Commas divide names, unless a column has one in it."""
+    """The columns that an option names."""
+    return list(dict.fromkeys(find_all(_items(given, names), names).values()))
+
+
+def _items(given: Names, names: Sequence[str]) -> list[str]:
+    """Commas divide names, unless a column has one in it."""
     known = set(names)
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     wanted = [
         part for item in map(str, items) for part in ([item] if item in known else item.split(","))
     ]
-    return list(dict.fromkeys(find_all(filter(str.strip, wanted), names).values()))
+    return list(filter(str.strip, wanted))
+
+
+def _groupings(given: Names, names: Sequence[str], absorbed: bool) -> list[Grouping]:
+    """In `a:b`, each pair of labels is a level."""
+    keys = ([item] if item in names else item.split(":") for item in _items(given, names))
+    found = (dict.fromkeys(find_all(key, names).values()) for key in keys)
+    return [Grouping(tuple(columns), absorbed=absorbed) for columns in found]
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,11 @@ class _Request:
     """The columns to be read as labels, whatever they hold."""
     spare: list[str]
     """The columns from which the defaults are taken, if any are needed."""
+    groups: list[Grouping]
+    """Those that are not in the formula."""
+    clusters: list[str]
+    keys: set[str]
+    """The columns that make groups or clusters."""
 
     @classmethod
     def of(cls, options: ColumnOptions, names: Sequence[str]) -> "_Request":
@@ -62,10 +80,16 @@ class _Request:
         given = {role: columns[name] for role, name in written.items()}
         dropped = set(named(options.drop, names))
         labels = named(options.categorical, names)
+        groups = _groupings(options.groups, names, False) + _groupings(options.absorb, names, True)
+        clusters = named(() if options.cluster is None else options.cluster, names)
+        if len(clusters) > 2:
+            raise BadInput(f"--cluster takes one or two columns, not {len(clusters)}.")
+        keys = {*clusters, *(name for grouping in groups for name in grouping.columns)}
         features, formula = None, None
         if options.formula is not None:
             formula = Formula.of(options.formula, names)
             labels += formula.labelled
+            keys |= formula.keys.keys()
             if formula.offsets and (both := given.keys() & {"offset", "exposure"}):
                 raise BadInput(
                     f"--{both.pop()} and offset() in --formula each give an offset.",
@@ -76,14 +100,14 @@ class _Request:
             if options.features is not None:
                 features = [name for name in named(options.features, names) if name not in dropped]
             needs_defaults = features is None or "target" not in given
-        taken = {*given.values(), *dropped}
+        taken = {*given.values(), *dropped, *keys}
         spare = [name for name in names if name not in taken] if needs_defaults else []
-        return cls(given, features, formula, labels, spare)
+        return cls(given, features, formula, labels, spare, groups, clusters, keys)
 
     @property
     def mentioned(self) -> list[str]:
-        """The columns that are given a part by name, once for each option that does so."""
-        in_formula = () if self.formula is None else self.formula.columns.values()
+        """The columns that are given a part by name, other than that of a key."""
+        in_formula = () if self.formula is None else self.formula.variables
         return [*self.given.values(), *(self.features or ()), *in_formula]
 
 
@@ -95,19 +119,16 @@ def read_table(source: Source, options: Options, every_column: bool = False) -> 
 def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
     """Called with the header alone, so a misspelt column is refused before the file is read."""
     request = _Request.of(options, names)
-    kinds = dict.fromkeys(request.labels, Kind.TEXT)
-    # As labels, long codes keep every digit. A cluster column with another part keeps its kind.
-    cluster = request.given.get("cluster")
-    if cluster is not None and request.mentioned.count(cluster) == 1:
-        kinds[cluster] = Kind.TEXT
-    return kinds
+    # As labels, long codes keep every digit. A key with another part keeps its kind.
+    keys = request.keys - set(request.mentioned)
+    return dict.fromkeys([*request.labels, *keys], Kind.TEXT)
 
 
 def _unused(options: ColumnOptions, kinds: Mapping[str, Kind]) -> set[str]:
     """The columns that can get no part, whatever the later rows hold."""
     request = _Request.of(options, list(kinds))
     candidates = [name for name in request.spare if kinds[name] is not Kind.DATE]
-    return kinds.keys() - {*request.mentioned, *candidates}
+    return kinds.keys() - {*request.mentioned, *request.keys, *candidates}
 
 
 def assign(table: Table, options: ColumnOptions) -> Roles:
@@ -160,9 +181,13 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
         trials=given.get("trials"),
         offset=recipe.offset or given.get("offset") or given.get("exposure"),
         exposure=recipe.exposure or "exposure" in given,
-        cluster=given.get("cluster"),
+        cluster=next(iter(request.clusters), None),
+        second_cluster=next(iter(request.clusters[1:]), None),
+        groups=merged([*recipe.groups, *request.groups]),
         dates=tuple(name for name in recipe.columns if columns[name].kind is Kind.DATE),
     )
+    if not options.reml and (recipe.absorbs or not recipe.groups):
+        raise BadInput("--no-reml needs random effects.", "Add --groups, or leave it out.")
     if options.missing == "fill":
         recipe = replace(recipe, fills=dict.fromkeys(recipe.fillable, 0.0))
     return Roles(recipe, {name: why for name, why in unfit.items() if name in passed_over})

@@ -4,10 +4,14 @@
 Hessian too, (H - H_g)^-1 u. Those systems are solved for all clusters at once, by conjugate
 gradients with one pass over the rows a step, so no cluster's own Hessian is ever stored.
 
+With two cluster columns the covariance is that of the first, plus that of the second, less that
+of their pairs (Cameron, Gelbach and Miller).
+
 Pushes and moves are held in the basis in which H is the identity.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,15 +32,61 @@ SLICE_CELLS = 500_000
 
 
 def plain(
-    information: Information, contrasts: Floats, clusters: int, n: float, rank: int
+    information: Information, contrasts: Floats, ways: Sequence[Ints], n: float, rank: int
 ) -> Sandwich:
-    scores = _scores(information, clusters)
-    correction = clusters / (clusters - 1) * (n - 1) / (n - rank)
-    root = square_root(correction * scores.T @ scores) @ information.inverse
-    return Sandwich(root, _blind(information, contrasts, _decisive(information, clusters)))
+    """`ways` are the design's. Of two columns, the one with fewer clusters sets the correction."""
+    fewest = min(way.max() + 1 for way in ways)
+    correction = np.sqrt(fewest / (fewest - 1) * (n - 1) / (n - rank))
+    parts = [_plain(each, contrasts, count) for each, count in _each_way(information, ways)]
+    if len(parts) == 1:
+        return Sandwich(correction * parts[0].root, parts[0].blind)
+    first, second, pairs = parts
+    root = _excess(information, np.vstack([first.root, second.root]), pairs.root)
+    return Sandwich(correction * root, first.blind + second.blind)
 
 
 def corrected(
+    information: Information, sampling: bool, contrasts: Floats, ways: Sequence[Ints]
+) -> Sandwich:
+    """Of two columns, neither is taken to lessen the covariance, as by chance it may seem to."""
+    each_way = _each_way(information, ways)
+    parts = [_corrected(each, sampling, contrasts, count) for each, count in each_way]
+    if len(parts) == 1:
+        return parts[0]
+    first, second, pairs = parts
+    assert first.freedom is not None and second.freedom is not None
+    roots = [pairs.root, *(_excess(information, way.root, pairs.root) for way in (first, second))]
+    freedom = np.minimum(first.freedom, second.freedom)
+    return Sandwich(np.vstack(roots), first.blind + second.blind, freedom)
+
+
+def _each_way(information: Information, ways: Sequence[Ints]) -> Iterator[tuple[Information, int]]:
+    """The rows as each column clusters them, and then as the codes do; and the clusters' count."""
+    problem = information.problem
+    for way in ways if len(ways) > 1 else ():
+        rows = problem.original_rows.then(partial(_reclustered, way))
+        yield replace(information, problem=replace(problem, original_rows=rows)), way.max() + 1
+    yield information, len(ways[0])
+
+
+def _reclustered(way: Ints, block: Block) -> Block:
+    return replace(block, cluster=way[block.cluster])
+
+
+def _excess(information: Information, more: Floats, less: Floats) -> Floats:
+    """The root of one covariance less another, with 0 for any variance that would be negative."""
+    more, less = (np.linalg.solve(information.root.T, root.T) for root in (more, less))
+    variances, directions = np.linalg.eigh(more @ more.T - less @ less.T)
+    return np.asarray((directions * np.sqrt(np.maximum(variances, 0))).T @ information.root)
+
+
+def _plain(information: Information, contrasts: Floats, clusters: int) -> Sandwich:
+    scores = _scores(information, clusters)
+    root = square_root(scores.T @ scores) @ information.inverse
+    return Sandwich(root, _blind(information, contrasts, _decisive(information, clusters)))
+
+
+def _corrected(
     information: Information, sampling: bool, contrasts: Floats, clusters: int
 ) -> Sandwich:
     """Each contrast has one degree of freedom fewer than the clusters it effectively rests on."""

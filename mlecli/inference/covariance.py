@@ -72,8 +72,9 @@ def check_request(design: Design, options: Options) -> None:
         if solver_of(likelihood).information is None:
             raise BadInput(f"{option} is not valid for {likelihood.name} noise.", "Leave it out.")
     if design.clusters == 1:
+        name = design.recipe.clusters[np.argmin([way.max() for way in design.cluster_ways])]
         raise BadInput(
-            f"--cluster needs two or more clusters; {design.recipe.cluster!r} has one.",
+            f"--cluster needs two or more clusters; {name!r} has one.",
             "Leave it out, or name another column.",
         )
 
@@ -148,9 +149,10 @@ def _robust(
     listed = reported.any(axis=0)
     contrasts = reported[:, listed].T
     if count and corrected:
-        robust, freedom = clusters.corrected(information, sampling, contrasts, count), count - 1
+        robust = clusters.corrected(information, sampling, contrasts, design.cluster_ways)
+        freedom = count - 1
     elif count:
-        robust = clusters.plain(information, contrasts, count, n, rank)
+        robust = clusters.plain(information, contrasts, design.cluster_ways, n, rank)
         freedom = None if freedom is None else count - 1
     elif corrected:
         robust, freedom = sandwich.corrected(information, sampling, contrasts, n, rank), n - rank

@@ -25,6 +25,13 @@ class Block:
     cluster: Ints | None = None
     held: Floats | Mask | None = None
     """(folds, rows): how much of each row's weight each fold holds out."""
+    groups: Ints | None = None
+    """(groupings, rows): each row's level in each of the recipe's groupings."""
+    z: Floats | None = None
+    """(terms, rows): what multiplies a level's effects, in the data's units, for the terms of
+    each grouping in turn. An intercept's is 1."""
+    leverage: Floats | None = None
+    """The share of each row that is fitted by effects which `x` has no columns for."""
 
     @classmethod
     def joined(cls, parts: Sequence["Block"]) -> "Block":

@@ -49,7 +49,9 @@ def inspect(source: Source, options: Options) -> Inspected:
     parts = dict.fromkeys(assigned.left_out, "left out") | dict.fromkeys(
         recipe.predictors, "feature"
     )
-    parts |= {getattr(recipe, role): role for role in ("weights", "trials", "offset", "cluster")}
+    parts |= {getattr(recipe, role): role for role in ("weights", "trials", "offset")}
+    parts |= dict.fromkeys(recipe.clusters, "cluster")
+    parts |= dict.fromkeys(recipe.group_columns, "absorbed" if recipe.absorbs else "group")
     if recipe.exposure and recipe.offset is not None:
         parts[recipe.offset] = "exposure"
     parts |= dict.fromkeys(recipe.target.columns(), "target")

@@ -1,6 +1,7 @@
 """A formula matched to a header, and the draft of its recipe, in which calls are still calls."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Dot, Name, Node, Operation, refusal, walk
 from mlecli.design.formula.terms import Expansion, Term
 from mlecli.design.formula.translation import Translator, check_call, is_condition
-from mlecli.design.recipe import Factor, Feature, Number, Recipe, part_of
+from mlecli.design.recipe import Bar, Factor, Feature, Grouping, Number, Recipe, part_of
 from mlecli.design.refusals import find_all
 from mlecli.reading import Column
 
@@ -33,6 +34,11 @@ class Formula:
         tildes = sum(isinstance(node, Operation) and node.operator == "~" for node in nodes)
         if not isinstance(tree, Operation) or tree.operator != "~" or tildes > 1:
             raise refusal("it needs one ~ between the target and the features")
+        if syntax.has_bare_bar(text):
+            raise refusal(
+                "it has a | outside brackets",
+                "For random effects write y ~ x + (1 | g). For fixed effects give --absorb g.",
+            )
         calls = [node for node in nodes if isinstance(node, Call)]
         for call in calls:
             check_call(call)
@@ -42,6 +48,20 @@ class Formula:
         offsets = [call for call in calls if call.function == OFFSET]
         target, terms = tree.arguments
         return cls(target, terms, columns, labelled, Dot() in nodes, offsets)
+
+    @property
+    def keys(self) -> Counter[str]:
+        """The columns that stand after a bar, and how often."""
+        return self._named([bar.arguments[1] for bar in syntax.bars_in(self.terms)])
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns that it names anywhere else."""
+        return list(self._named([self.target, self.terms]) - self.keys)
+
+    def _named(self, trees: list[Node]) -> Counter[str]:
+        nodes = (node for tree in trees for node in walk(tree))
+        return Counter(self.columns[node.text] for node in nodes if isinstance(node, Name))
 
     def recipe(self, table: Mapping[str, Column], spare: Sequence[str]) -> Recipe:
         """`spare` are the columns that `.` stands for, unless the target or an offset uses them."""
@@ -66,7 +86,31 @@ class Formula:
         added = [call.arguments[0] for offset, call in offsets.items() if (offset,) in terms]
         if len(features) + len(added) < len(terms):
             raise refusal("an offset cannot be crossed with a term", "Add it, as in + offset(x).")
-        return _with_offset(Recipe(target, features, expansion.intercept), translator, added)
+        groups = tuple(each for bar in expansion.bars for each in _groupings(translator, bar))
+        recipe = Recipe(target, features, expansion.intercept, groups=groups)
+        if any({part, *offsets} & set(feature.parts) for feature in recipe.group_features):
+            raise refusal("neither the target nor an offset can stand before a bar")
+        return _with_offset(recipe, translator, added)
+
+
+def _groupings(translator: Translator, node: Operation) -> Iterator[Grouping]:
+    """(x | a/b) is (x | a) + (x | a:b)."""
+    before = Expansion(partial(_variable, translator), translator.spelt, ())
+    after = Expansion(partial(_key, translator), translator.spelt, ())
+    slopes, keys = before.terms(node.arguments[0]), after.terms(node.arguments[1])
+    if before.bars or after.bars or not keys or Dot() in walk(node):
+        why = f"({translator.spelt(node)}) is no random effect"
+        raise refusal(why, "Write it as in (1 | site), (1 + x | site) or (1 | school/class).")
+    bar = Bar(tuple(map(_feature, slopes)), before.intercept, correlated=node.operator == "|")
+    return (Grouping(tuple(part.name for part in key), (bar,)) for key in keys)
+
+
+def _key(translator: Translator, node: Node) -> Factor:
+    if isinstance(node, Name):
+        return Factor(translator.names[node.text])
+    if isinstance(node, Call) and (column := _labelled_name(node)):
+        return Factor(translator.names[column])
+    raise refusal(f"{translator.spelt(node)} stands after a bar, where only columns may")
 
 
 def _feature(term: Term) -> Feature:

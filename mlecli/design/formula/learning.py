@@ -18,18 +18,15 @@ from mlecli.design.used_rows import UsedRows
 
 def learn(used: UsedRows) -> Recipe:
     learner, recipe = Learner(used), used.recipe
-    choices = [[learner.parts(part) for part in feature.parts] for feature in recipe.features]
-    if sum(math.prod(map(len, term)) for term in choices) > MOST_TERMS + len(used.columns):
-        raise too_many_terms()
-    features = tuple(
-        Feature(feature.name, parts)
-        for feature, term in zip(recipe.features, choices, strict=True)
-        for parts in product(*term)
+    groups = tuple(
+        replace(g, bars=tuple(replace(b, features=learner.features(b.features)) for b in g.bars))
+        for g in recipe.groups
     )
+    features = learner.features(recipe.features)
     target = Number(recipe.target.name, learner.single(recipe.target.expression, "the target"))
     if (offset := recipe.offset_formula) is not None:
         offset = Number(offset.name, learner.single(offset.expression, "the offset"))
-    return replace(recipe, target=target, features=features, offset_formula=offset)
+    return replace(recipe, target=target, features=features, offset_formula=offset, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,16 @@ class Learner:
     used: UsedRows
     known: dict[Expression, list[Expression]] = field(default_factory=dict)
     """So that a call in many terms is learnt once."""
+
+    def features(self, drafts: Sequence[Feature]) -> tuple[Feature, ...]:
+        choices = [[self.parts(part) for part in feature.parts] for feature in drafts]
+        if sum(math.prod(map(len, term)) for term in choices) > MOST_TERMS + len(self.used.columns):
+            raise too_many_terms()
+        return tuple(
+            Feature(feature.name, parts)
+            for feature, term in zip(drafts, choices, strict=True)
+            for parts in product(*term)
+        )
 
     def parts(self, part: Number | Factor) -> Sequence[Number | Factor]:
         if isinstance(part, Factor):

@@ -21,6 +21,7 @@ BINARY = {
 """How tightly each operator binds. Only ^ groups from the right."""
 UNARY = {"!": 4, "+": 10, "-": 10}
 ATOM = 12
+BARS = ("|", "||")
 CONSTANTS = {"TRUE": True, "FALSE": False, "Inf": math.inf}
 LONGEST = 20_000
 DEEPEST = 100
@@ -94,6 +95,27 @@ def parse(text: str) -> Node:
     tree = parser.expression(0, 0)
     parser.expect("")
     return tree
+
+
+def has_bare_bar(text: str) -> bool:
+    """Whether a bar stands outside all brackets, which the tree does not show."""
+    depth = 0
+    for token in TOKEN.finditer(text):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if token[0] in BARS and not depth:
+            return True
+    return False
+
+
+def bars_in(tree: Node) -> list[Operation]:
+    """The random effects, such as (1 + x | g). Inside a call, a bar means "or"."""
+    nodes, bars = [tree], []
+    for node in nodes:
+        if isinstance(node, Operation) and node.operator in BARS:
+            bars.append(node)
+        elif isinstance(node, Operation):
+            nodes += node.arguments
+    return bars
 
 
 def walk(tree: Node) -> Iterator[Node]:

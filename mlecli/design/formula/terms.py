@@ -7,10 +7,19 @@ a^n      a:a:...:a, n times            a %in% b each of a joined with all of b
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
-from mlecli.design.formula.syntax import Constant, Dot, Node, Operation, refusal, walk
+from mlecli.design.formula.syntax import (
+    BARS,
+    Constant,
+    Dot,
+    Node,
+    Operation,
+    bars_in,
+    refusal,
+    walk,
+)
 from mlecli.design.recipe import Factor, Number
 from mlecli.errors import BadInput
 
@@ -36,6 +45,8 @@ class Expansion:
     dot: Sequence[Number | Factor]
     intercept: bool = True
     """As the last 0 or 1 leaves it, inside brackets too."""
+    bars: list[Operation] = field(default_factory=list)
+    """The random effects that were met, such as (1 + x | g). They are no terms."""
 
     def terms(self, node: Node) -> list[Term]:
         """Main effects first, then pairs, and so on."""
@@ -68,6 +79,11 @@ class Expansion:
                 return {}
             case Constant(value):
                 raise refusal(f"{value!r} is no term", "Put arithmetic inside I(), as in I(x + 2).")
+            case Operation(operator) if operator in BARS:
+                if not adding:
+                    raise refusal(f"({self.spelt(node)}) cannot be taken away", "Leave it out.")
+                self.bars.append(node)
+                return {}
             case Dot():
                 return self._add({}, ((part,) for part in self.dot))
             case Operation("^", (base, exponent)):
@@ -81,6 +97,9 @@ class Expansion:
         return self._add({}, [(self.variable(node),)])
 
     def _product(self, node: Node, operator: str, left: Terms, right: Terms) -> Terms:
+        if self.bars and bars_in(node):
+            why = f"{self.spelt(node)} crosses a random effect with a term"
+            raise refusal(why, "Put the term before the bar, as in (1 + x | g).")
         if not (left and right) and not _has_dot(node):
             raise refusal(f"{self.spelt(node)} has no term on one side of its {operator}")
         if left.keys() == right.keys() and _one_number(node, left):
