@@ -1,6 +1,6 @@
 """The priors that a sampler assumes for a likelihood's noise scale and shapes.
 
-Each is on a coordinate with no bounds, and its energy, -log density, includes that change's Jacobian.
+Each is on a coordinate with no bounds. Its energy, -log density, includes the Jacobian.
 """
 
 import math
