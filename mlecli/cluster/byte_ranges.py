@@ -81,14 +81,14 @@ def shares(
     even = sum(file.stamp.size for file in files) / connection.threads
     size = min(max(even, SMALLEST_SHARE), LARGEST_SHARE)
     large = [file for file in files if round(file.stamp.size / size) > 1]
-    beginnings = [connection.submit("head", partial(_beginning, file, options)) for file in large]
+    beginnings = connection.submit_all("head", (partial(_beginning, f, options) for f in large))
     measuring = {}
     for file, first in zip(large, connection.results(beginnings), strict=True):
         if first is not None:
             count, length = round(file.stamp.size / size), file.stamp.size - first.offset
             marks = [first.offset + length * k // count for k in range(count + 1)]
             tasks = (partial(_measure, file, first.sep, *ends) for ends in pairwise(marks))
-            measuring[file] = first, [connection.submit("lines", task) for task in tasks]
+            measuring[file] = first, connection.submit_all("lines", tasks)
     cut = {file: _ranges(connection, file, *each) for file, each in measuring.items()}
     return [Share(file, within) for file in files for within in cut.get(file) or [None]]
 

@@ -4,7 +4,7 @@ Dask decides where and when a task runs, and runs it again if its worker dies.
 """
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -41,22 +41,29 @@ class Connection:
 
     def submit(self, name: str, task: Callable[..., Any], *inputs: Future) -> Future:
         """`task` of the results of the `inputs`. Dask shows it under `name`."""
-        future = self._client.submit(_packed(task), *inputs, key=_key(name))
-        self._futures.add(future)
-        return future
+        return self._kept([self._client.submit(_run, _packed(task), *inputs, key=_key(name))])[0]
+
+    def submit_all(self, name: str, tasks: Iterable[Callable[[], Any]]) -> list[Future]:
+        """Dask shares out tasks more evenly if it gets them together."""
+        packed = list(map(_packed, tasks))
+        return self._kept(self._client.map(_run, packed, key=[_key(name) for _ in packed]))
 
     def each(self, name: str, task: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Future]:
         """`task` of each input: a future, or a list of them."""
-        futures = self._client.map(_packed(task), inputs, key=[_key(name) for _ in inputs])
-        self._futures.update(futures)
-        return list(futures)
+        run = partial(_run, _packed(task))
+        return self._kept(self._client.map(run, inputs, key=[_key(name) for _ in inputs]))
+
+    def wait(self, futures: Sequence[Future]) -> None:
+        """The first of them that fails raises its error."""
+        for future in futures:
+            while not self._ended(future):
+                self._await_workers(RESTART_SECONDS)
 
     def results(self, futures: Sequence[Future]) -> Iterator[Any]:
-        """In order, and only a few at a time. The first task that has failed raises its error."""
+        """In order, and only a few at a time."""
         for start in range(0, len(futures), RESULTS_AT_ONCE):
             some = futures[start : start + RESULTS_AT_ONCE]
-            for future in some:
-                self._await(future)
+            self.wait(some)
             yield from self._client.gather(some)
 
     def result(self, name: str, task: Callable[..., T], *inputs: Future) -> T:
@@ -88,16 +95,18 @@ class Connection:
             with suppress(OSError):
                 self._client.cancel(list(self._futures))
 
-    def _await(self, future: Future) -> None:
-        while True:
-            try:
-                error = future.exception(POLL_SECONDS)
-            except TimeoutError:
-                self._await_workers(RESTART_SECONDS)
-                continue
-            if error is not None:
-                raise error
-            return
+    def _kept(self, futures: list[Future]) -> list[Future]:
+        self._futures.update(futures)
+        return futures
+
+    def _ended(self, future: Future) -> bool:
+        try:
+            error = future.exception(POLL_SECONDS)
+        except TimeoutError:
+            return False
+        if error is not None:
+            raise error
+        return True
 
     def _await_workers(self, seconds: float) -> None:
         try:
@@ -165,12 +174,14 @@ def _key(name: str) -> str:
     return f"mlecli_{name}-{uuid4().hex}"
 
 
-def _packed(task: Callable[..., Any]) -> Callable[..., Any]:
+def _packed(task: Callable[..., Any]) -> bytes:
     """Pickled now and once: the task may change afterwards, and Dask need not look inside it."""
-    return partial(_run, __version__, np.geterr(), pickle.dumps(task))
+    return pickle.dumps((__version__, np.geterr(), pickle.dumps(task)))
 
 
-def _run(version: str, errors: Any, task: bytes, *inputs: Any) -> Any:
+def _run(packed: bytes, *inputs: Any) -> Any:
+    version, errors, pickled = pickle.loads(packed)
     _check_version("A worker that joined later", f"mlecli {__version__}", version)
+    task = pickle.loads(pickled)  # It may import SciPy, whose BLAS must be limited too.
     with np.errstate(**errors), one_blas_thread():
-        return pickle.loads(task)(*inputs)
+        return task(*inputs)

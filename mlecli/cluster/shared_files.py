@@ -36,10 +36,10 @@ class SharedFiles(Supplier):
         connection = self._connection
         self._shares = self._shares or shares(connection, self._files, assembly.options)
         starts = accumulate(self._rows or [0] * len(self._shares), initial=0)
-        read = [
-            connection.submit("read", partial(_read, _copy_for(assembly, share, start), share))
-            for share, start in zip(self._shares, starts, strict=False)
-        ]
+        pairs = zip(self._shares, starts, strict=False)
+        tasks = (partial(_read, _copy_for(assembly, share, at), share) for share, at in pairs)
+        read = connection.submit_all("read", tasks)
+        connection.wait(read)  # A worker with other tasks waiting would be given fewer shares.
         findings = connection.results(connection.each("findings", _findings, read))
         placed: list[Future] = []
         pieces, done, total, rows = 0, 0, sum(share.size for share in self._shares), []
