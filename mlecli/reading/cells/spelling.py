@@ -65,11 +65,12 @@ def decimal_marks(
     another; failing that the other columns; failing that the separator.
     """
     own = [next(iter(tally.proofs(Kind.NUMBER)), None) for tally in tallies]
-    proved = {
-        mark
-        for mark, tally in zip(own, tallies, strict=True)
-        if mark and _commonest_kind(tally, _unit(tally, numeric=False)) is Kind.NUMBER
-    }
+
+    def proves(mark: str) -> bool:
+        proving = (tally for tally, its in zip(tallies, own, strict=True) if its == mark)
+        return any(_commonest_kind(t, _unit(t, numeric=False)) is Kind.NUMBER for t in proving)
+
+    proved = set(filter(proves, ".,"))
 
     def unproved(tally: Tally, kept: str | None) -> str | None:
         if kept:
