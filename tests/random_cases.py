@@ -1,6 +1,6 @@
 """Random designs: any scale, rank and separation, with every likelihood and prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -32,11 +32,15 @@ class Case:
     weighted: bool
     intercept: bool
     seed: int
+    settings: dict = field(default_factory=dict)
 
     def __post_init__(self):
         random, n = np.random.default_rng(self.seed), self.rows
         if self.noise == "uniform":
             self.prior = "none"
+        if self.prior == "elastic-net" and "prior_scale" in self.strength:
+            self.strength = {"lambda_": self.strength["prior_scale"]}
+        self.intercept |= self.noise == "ordinal"
         z = random.normal(size=(n, self.columns))
         z[:, 1:] += random.choice([0, 1, 30]) * z[:, :1]
         z = np.rint(z) if self.discrete else np.rint(64 * z) / 64
@@ -57,7 +61,16 @@ class Case:
             return (eta + random.gumbel(size=eta.shape)).argmax(axis=1)
         if self.noise == "poisson":
             return random.poisson(np.exp(np.minimum(eta[:, 0], 8)))
-        if self.noise in ADDITIVE:
+        if self.noise == "ordinal":
+            return np.searchsorted([-1, 0, 0.1, 2], eta[:, 0] + random.logistic(size=len(eta)))
+        mean = np.exp(np.clip(eta[:, 0], -8, 8))
+        if self.noise == "negative-binomial":
+            return random.poisson(mean * random.gamma(3, 1 / 3, len(eta)))
+        if self.noise == "tweedie":
+            return random.gamma(random.poisson(2 * np.sqrt(mean)), np.sqrt(mean) / 2)
+        if self.noise in ("gamma", "lognormal"):
+            return random.gamma(2, mean)
+        if self.noise in (*ADDITIVE, "student"):
             y = eta[:, 0] + random.standard_t(3, len(eta))
             return np.rint(y) if self.discrete else y
         return random.binomial(self.trials.astype(int), expit(eta[:, 0]))
@@ -77,6 +90,7 @@ class Case:
             trials="m" if self.noise == "binomial" else None,
             weights="w" if self.weighted else None,
             **(self.strength if self.prior != "none" else {}),
+            **self.settings,
         )
 
     def design(self):
@@ -91,9 +105,19 @@ class Case:
             units[-len(levels) :] = 1
         return x, units * (units > 1e-12)
 
+    def penalty(self, model):
+        """Each column's L1 and L2 weight."""
+        strength, units = model.prior.strength if model.prior else 0.0, self.design()[1]
+        y = np.log(self.y) if self.noise == "lognormal" else self.y
+        spread = np.sqrt(np.cov(y, fweights=self.weight.astype(int), ddof=0)) or 1.0
+        unit = spread if self.noise in (*ADDITIVE, "student", "lognormal") else 1.0
+        l1, l2 = {"laplace": (1, 0), "elastic-net": (0.5, 0.5 / unit)}.get(self.prior, (0, 1))
+        return strength * l1 * units, strength * l2 * units**2
+
     def coefficients(self, model):
         """(sets, columns), for the columns of `design`. NaN where there is no estimate."""
         beta = model.coefficients["estimate"].to_numpy(copy=True)
+        beta = np.r_[0, beta] if self.noise == "ordinal" else beta
         beta = beta.reshape(-1, self.design()[0].shape[1])
         numeric = slice(self.intercept, self.intercept + self.z.shape[1])
         beta[:, numeric] *= self.unit
@@ -101,10 +125,7 @@ class Case:
         return beta
 
 
-CASES = st.builds(
-    Case,
-    noise=st.sampled_from(NOISES),
-    prior=st.sampled_from(["none", "none", "gaussian", "laplace"]),
+DESIGNS = dict(  # noqa: C408
     strength=st.sampled_from(STRENGTHS),
     rows=st.sampled_from([3, 8, 15, 30, 60, 200]),
     columns=st.sampled_from([1, 2, 3, 5, 12]),
@@ -116,3 +137,31 @@ CASES = st.builds(
     intercept=st.sampled_from([True, True, False]),
     seed=st.integers(0, 2**32),
 )
+SETTINGS = {"laplace": [{}, {}, {"quantile": 0.9}, {"quantile": 0.02}]}
+LINKS = [{"link": link} for link in ("probit", "cloglog")]
+SHAPED = {
+    "negative-binomial": [{}, {}, {"shape": 2.0}],
+    "gamma": [{}],
+    "tweedie": [{}, {"shape": 1.5}],
+    "lognormal": [{}],
+    "student": [{}, {"shape": 4.0}],
+    "ordinal": [{}, *LINKS],
+    "bernoulli": LINKS,
+    "binomial": LINKS,
+}
+
+
+def cases(noises, settings):
+    def of(noise):
+        return st.builds(
+            Case,
+            noise=st.just(noise),
+            prior=st.sampled_from(["none", "none", "gaussian", "laplace", "elastic-net"]),
+            settings=st.sampled_from(settings.get(noise, [{}])),
+            **DESIGNS,
+        )
+
+    return st.sampled_from(list(noises)).flatmap(of)
+
+
+CASES, SHAPED_CASES = cases(NOISES, SETTINGS), cases(SHAPED, SHAPED)

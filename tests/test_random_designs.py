@@ -32,7 +32,7 @@ def outcomes(case, x):
             if other != own
         ]
         return np.array(rows)
-    if case.noise == "poisson":
+    if case.noise in ("poisson", "negative-binomial", "tweedie"):
         return np.vstack([-x, x[case.y > 0]])
     return np.vstack([x[case.y > 0], -x[case.y < case.trials]])
 
@@ -55,10 +55,9 @@ def slopes(case, eta):
     return (case.trials[:, None] * mean - case.y[:, None]) * (2 if case.noise == "gaussian" else 1)
 
 
-def confirm_optimum(case, model, x, units, beta):
-    strength = model.prior.strength if model.prior else 0.0
-    l1 = strength * units * (case.prior == "laplace")
-    ridge = 2 * strength * units**2 * beta * (case.prior == "gaussian")
+def confirm_optimum(case, model, x, beta):
+    l1, l2 = case.penalty(model)
+    ridge = 2 * l2 * beta
     eta, size = x @ beta.T, np.abs(x).T @ case.weight + 1e-9
     rounding = 1e-7 * (1 + np.abs(beta).max())
     residual = case.y - eta[:, 0]
@@ -68,11 +67,12 @@ def confirm_optimum(case, model, x, units, beta):
         sides = np.vstack([(x[worst].T * np.sign(residual[worst])), np.ones(worst.sum())])
         assert model.loss < rounding or nnls(sides, np.eye(len(sides))[-1])[1] < 1e-6
     elif case.noise == "laplace":
-        assert abs(case.weight @ np.abs(residual) - model.loss) <= rounding * case.weight.sum()
+        tilt = 2 * case.settings.get("quantile", 0.5) - 1
+        loss = case.weight @ (np.abs(residual) + tilt * residual)
+        assert abs(loss - model.loss) <= rounding * case.weight.sum()
         touching = np.abs(residual) <= rounding
-        fixed = (
-            ridge[0] + l1 * np.sign(beta[0]) - x.T @ (case.weight * np.sign(residual) * ~touching)
-        )
+        pull = x.T @ (case.weight * (np.sign(residual) * ~touching + tilt))
+        fixed = ridge[0] + l1 * np.sign(beta[0]) - pull
         loose = np.c_[
             (x.T * case.weight)[:, touching], np.diag(np.minimum(l1, size) * (beta[0] == 0))
         ]
@@ -177,7 +177,7 @@ def check(case):
         # With no intercept a constant column has no prior on it, so it can diverge.
         assert not case.intercept and not units[(status == "diverges").any(axis=0)].any()
         return "a limit"
-    confirm_optimum(case, model, x, units, np.nan_to_num(case.coefficients(model)))
+    confirm_optimum(case, model, x, np.nan_to_num(case.coefficients(model)))
     return "an optimum"
 
 

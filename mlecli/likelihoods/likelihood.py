@@ -135,8 +135,13 @@ class Likelihood(ABC):
         boundary to the other, along which to look for a peak."""
         return np.empty(0)
 
+    @property
+    def collapsed(self) -> bool:
+        """Whether the shapes of any fit are on their way to leaving no noise at all."""
+        return False
+
     def no_peak(self) -> NoEstimate:
-        """The refusal where those, or the `robust_shapes`, lead to none."""
+        """The refusal of a fit that has collapsed, or whose starts lead to no peak."""
         raise NotImplementedError
 
     @property

@@ -77,6 +77,8 @@ def _climb(problem: Problem, strength: float) -> Optimum:
     found, iterations = None, 0
     for _ in range(MOST_ROUNDS):
         solution = solver.solve(problem, strength, watch)
+        if (reached := problem.at(solution.beta)).collapsed:
+            raise reached.no_peak()
         iterations += solution.iterations
         problem = replace(problem, start=solution.beta, warm=True)
         if watch and not (solution.certified and _firm(problem, solution)):

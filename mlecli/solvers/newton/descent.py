@@ -35,6 +35,8 @@ def iterates(
             beta, now, now.loss + penalty.value(beta), step, _decrement(penalty, beta, now, step)
         )
         yield point
+        if steps.posterior.problem.at(beta).collapsed:
+            return
         if before:
             steps.judge(point.decrement.sum() / before)
         before = point.decrement.sum()
