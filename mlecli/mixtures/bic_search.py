@@ -12,12 +12,13 @@ import numpy as np
 
 from mlecli import progress
 from mlecli.arrays import Floats, Ints
+from mlecli.machine import reserve
 from mlecli.mixtures.em import SOUND, Cloud
 from mlecli.mixtures.finishing import NO_PEAK, LocalPeak, finish
 from mlecli.mixtures.gaussians import DIAGONAL, FULL, SPHERICAL, TIED
 from mlecli.mixtures.mixture_options import MixtureOptions
 from mlecli.mixtures.racing import Race
-from mlecli.mixtures.starts import Points, rearranged, starts
+from mlecli.mixtures.starts import REGROWN_SPLITS, Points, rearranged, starts
 from mlecli.rows.block import Block, scrambled
 from mlecli.rows.matrix import Matrix
 from mlecli.rows.passes import Rows
@@ -28,6 +29,9 @@ LEAST_SAMPLE, LARGEST_SAMPLE = 2_500, 20_000
 SAMPLE_SHARE = 0.02
 SAMPLE_ROWS_PER_COLUMN = 20
 """For each component."""
+FEW_STARTS = 4
+WORKING_COPIES = 30
+"""Of the covariances, in a race."""
 FINALISTS = 3
 """Of each number of components and form."""
 FINALIST_MARGIN = 2.0
@@ -118,21 +122,21 @@ def _drawn(rate: float, seed: int, block: Block) -> Floats:
 
 
 def _heats(sample: Points, cloud: Cloud, options: MixtureOptions) -> Iterator[Race]:
-    """Smaller mixtures than those asked for are raced too, as the larger grow out of them."""
+    """Smaller mixtures than those asked for get a few starts, as the larger grow out of them."""
     columns, rows = sample.x.shape
     wanted = options.numbers or range(1, FURTHEST_COMPONENTS + 1)
     most = min(wanted[-1], rows // (columns + 1))
     if most < wanted[0]:
         return
+    _reserve(most if options.numbers else min(most, USUAL_COMPONENTS), columns, options)
     smaller, best_bic, best_components = None, np.inf, 0
     for components in range(1, most + 1):
         if not options.numbers and components > max(USUAL_COMPONENTS, best_components + 2):
             return
         progress.advance("components", components, most if options.numbers else None)
         forms = _distinct_forms(options.forms, components, columns)
-        race = Race.of(
-            cloud, starts(sample, components, forms, smaller, options.starts, options.seed)
-        )
+        count = options.starts if components in wanted else min(options.starts, FEW_STARTS)
+        race = Race.of(cloud, starts(sample, components, forms, smaller, count, options.seed))
         race.run(best_bic)
         if components in wanted and components > 2 and _best_bic(race) < best_bic:
             _rearrange(race, sample)
@@ -142,6 +146,15 @@ def _heats(sample: Points, cloud: Cloud, options: MixtureOptions) -> Iterator[Ra
             if race.bic[leader] < best_bic:
                 best_bic, best_components = race.bic[leader], components
             yield race
+
+
+def _reserve(components: int, columns: int, options: MixtureOptions) -> None:
+    runs = max(options.starts * len(options.forms), (REGROWN_SPLITS + 1) * components)
+    reserve(
+        WORKING_COPIES * runs * components * columns**2,
+        f"Trying {runs:,} starts of {components} components in {columns} columns",
+        "Give fewer --components or --starts, one --covariance, or fewer --features.",
+    )
 
 
 def _rearrange(race: Race, sample: Points) -> None:

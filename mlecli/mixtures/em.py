@@ -20,6 +20,8 @@ from mlecli.rows.passes import Rows
 
 MOST_CANCELLATION = 1e6
 """The factor by which the products may magnify rounding errors."""
+MANY_COLUMNS = 10
+"""With so many, mixtures that need no cross products are worth a pass of their own."""
 LEAST_ERROR = 10 * float(np.finfo(np.float64).eps)
 MOST_INFLATION = 1e12
 """A column's variance over what the others leave of it. Beyond this, that is rounding error."""
@@ -59,7 +61,9 @@ def em_step(cloud: Cloud, gaussians: Gaussians) -> EmStep:
         narrow = cancellation(gaussians) > MOST_CANCELLATION
         log_likelihood, squares = np.empty(len(gaussians)), np.empty_like(gaussians.weights)
         updated = gaussians
-        for which, step in ((~narrow, _by_products), (narrow, _by_deviations)):
+        apart = ~narrow & (gaussians.forms >= DIAGONAL) & (gaussians.columns >= MANY_COLUMNS)
+        steps = ((~narrow & ~apart, _by_products), (apart, _by_products), (narrow, _by_deviations))
+        for which, step in steps:
             if which.any():
                 some = gaussians if which.all() else gaussians.take(which)
                 log_likelihood[which], squares[which], moments = step(cloud.rows, some)

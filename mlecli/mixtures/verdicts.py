@@ -9,6 +9,8 @@ from mlecli.mixtures.em import FEW_ROWS
 from mlecli.mixtures.finishing import NO_PEAK
 from mlecli.mixtures.mixture_options import COVARIANCES, MOST_STARTS, MixtureOptions
 
+CLOSE_BIC = 2
+"""A smaller difference is odds of under 3 to 1."""
 MORE_STARTS = 5
 """The multiple of the starts to suggest."""
 
@@ -58,11 +60,19 @@ def search_notes(
         )
     if len(tried) < len(options.numbers):
         yield f"There are too few distinct rows for more than {counted(max(tried), 'component')}"
+    if close := [each for each in standings if _is_close_rival(each, winner)]:
+        yield f"BIC can hardly tell this from {_numbers(close)}, within {CLOSE_BIC} of it"
     if winner.reached == 1 and winner.components > 1 and options.starts < MOST_STARTS:
         more = min(MORE_STARTS * options.starts, MOST_STARTS)
         yield f"Only one start reached this peak, so there may be a higher: try --starts {more}"
     if winner.components > 1 and COVARIANCES[winner.form] == "spherical" and len(names) > 1:
         yield "The components are spherical once each column is divided by its standard deviation"
+
+
+def _is_close_rival(rival: Standing, winner: Standing) -> bool:
+    if rival.bic is None or winner.bic is None or rival.components == winner.components:
+        return False
+    return rival.bic - winner.bic < CLOSE_BIC
 
 
 def _numbers(standings: Sequence[Standing]) -> str:
@@ -82,4 +92,4 @@ def _commonest_failure(standings: Sequence[Standing], names: Sequence[str]) -> s
     if verdict == FEW_ROWS:
         onto = "a single value" if len(names) == 1 else f"{len(names)} distinct rows or fewer"
         return f"a component collapsed onto {onto}, where the likelihood has no bound"
-    return f"a component collapsed to a spread in {names[verdict]} no wider than its rounding"
+    return f"a component collapsed in {names[verdict]}, to a spread within its rounding"

@@ -25,6 +25,8 @@ FORMS = {
     "spherical": "each has one spread, and no correlations",
 }
 NEAREST_RIVALS = 4
+ROOM_FOR_NAMES = 30
+"""What the figures leave of 80 characters, for a column's name and that of its partner."""
 MOST_LINES = 60
 """A longer table of components shows only its first columns."""
 
@@ -72,6 +74,7 @@ def _components(model: FittedMixture, whole: bool) -> Page:
         return [line for cell in cells for line in (cell, *[""] * (len(names) - 1))]
 
     certainties = model.assignment.certainties if model.k > 1 else [None]
+    room = max(ROOM_FOR_NAMES - max(map(len, names)), ROOM_FOR_NAMES // 3)
     closest = [_closest(part, j, model.columns) for part in parts for j in shown]
     yield Grid(
         [
@@ -82,10 +85,14 @@ def _components(model: FittedMixture, whole: bool) -> Page:
             GridColumn("mean", [number(part.mean[j]) for part in parts for j in shown], "bold"),
             GridColumn("sd", [number(part.spreads[j], 4) for part in parts for j in shown]),
             GridColumn("corr", [correlation for correlation, _ in closest]),
-            GridColumn("with", [name for _, name in closest], "dim", numeric=False),
+            GridColumn("with", [_shortened(name, room) for _, name in closest], "dim", numeric=False),
         ]
     )
     yield from left_out(len(model.columns) - len(names), "more columns")
+
+
+def _shortened(name: str, room: int) -> str:
+    return name if len(name) <= room else name[: room - 1] + "…"
 
 
 def _closest(component: Component, column: int, names: list[str]) -> tuple[str, str]:
