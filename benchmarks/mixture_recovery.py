@@ -40,8 +40,13 @@ def repeated_row(rng):
     return np.vstack([x, np.repeat(x[:1], 10, axis=0)])
 
 
+def outlier(rng):
+    return np.vstack([round_groups(rng, [150, 150], [[0, 0], [5, 0]]), [999, 0]])
+
+
 # Each with its true number of components.
 SCENES = {
+    "one group, 30 x 2": (1, lambda rng: simulate(rng, 30, 2, 1)),
     "one group, 200 x 3": (1, lambda rng: simulate(rng, 200, 3, 1)),
     "two groups 3 sd apart, 300 x 1": (2, lambda rng: round_groups(rng, [150, 150], [[0], [3]])),
     "two groups 4 sd apart, 50 x 2": (2, lambda rng: round_groups(rng, [25, 25], [[0, 0], [4, 0]])),
@@ -53,6 +58,7 @@ SCENES = {
     "five tilted groups, 600 x 4": (5, lambda rng: simulate(rng, 600, 4, 5, separation=2)),
     "two groups in whole numbers, 600 x 2": (2, whole_numbers),
     "two groups and one row 11 times, 310 x 2": (2, repeated_row),
+    "two groups and one value of 999, 301 x 2": (2, outlier),
 }
 
 

@@ -98,12 +98,19 @@ def test_row_order_changes_nothing(times, options):
 
 @pytest.mark.parametrize("times", [1, 20])
 def test_block_size_changes_nothing(tmp_path, times):
-    path = written(groups(times * np.array([150, 90, 60])), tmp_path / "groups.csv")
-    options = {"components": 3, "covariance": "full", "starts": 3}
+    frame = groups(times * np.array([150, 90, 60]))
+    frame.loc[20], frame.loc[17, "a"] = 9999, np.nan
+    frame.loc[40 : 40 + 9 * times] = 0.5
+    path = written(frame, tmp_path / "groups.csv")
+    options = {"components": "3-4", "covariance": "full", "starts": 3}
     model = mlecli.mixture(path, **options)
     with tiny_blocks(times * 1500) as small:
         streamed = mlecli.mixture(path, **options, **small)
+        score = model.score(path, **small)
     assert_same_mixture(model, streamed)
+    assert streamed.notes == model.notes and said(model, "outlier") and said(model, "duplicates")
+    assert not said(model, "hardly tell")
+    assert score.log_likelihood == pytest.approx(model.score(path).log_likelihood)
 
 
 def test_counts_are_repeats():
@@ -154,10 +161,18 @@ def test_rounded_values_are_not_groups(spread, step):
     assert model.k == 1
 
 
-def test_copies_of_a_row_are_not_a_group():
-    frame = groups((150, 150), ((0, 0), (6, 0)))
-    model = mlecli.mixture(pd.concat([frame, *[frame[:1]] * 12]))
-    assert model.k == 2 and any(rival.collapsed for rival in model.rivals)
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_of_a_row_are_fitted_but_are_not_a_group(seed):
+    frame = groups((150, 150), ((0, 0), (5, 0)), seed)
+    frame = pd.concat([frame, *[frame[:1]] * 39])
+    model = mlecli.mixture(frame)
+    assert model.k == 2 and said(model, "40 rows are duplicates")
+    assert said(model, "hardly tell") == any(
+        0 < (r.behind or 0) < 2 for r in model.rivals if r.k != 2
+    )
+    assert_same_mixture(model, mlecli.mixture(frame, components=2, covariance=model.covariance))
+    density = special.logsumexp(log_terms(frame, *arrays(model)), axis=1)
+    assert model.log_likelihood == pytest.approx(density.sum())
 
 
 def test_a_table_pasted_twice_is_remarked_on():
@@ -165,13 +180,50 @@ def test_a_table_pasted_twice_is_remarked_on():
     assert not said(mlecli.mixture(groups().round(), components=1), "repeat")
 
 
-def test_an_outlier_is_named_and_gets_no_component(tmp_path):
+@pytest.mark.parametrize(
+    "far",
+    [[[999_999, 999_999]], [[40, 0]], [[1e3, 0], [0, -1e9]], [[-999, b / 7] for b in range(8)]],
+)
+def test_outliers_that_a_component_would_collapse_onto_are_set_aside(tmp_path, far):
     frame = groups()
-    frame.loc[55] = [999_999, 999_999]
-    path = written(frame, tmp_path / "outlier.csv")
-    model = mlecli.mixture(path)
-    assert arrays(model)[0].min() * 300 > 3 and model.columns == ["a", "b"]
-    assert said(model, "line 57")
+    spoilt = pd.concat([frame[:55], pd.DataFrame(far, columns=frame.columns), frame[55:]])
+    path = written(spoilt, tmp_path / "outliers.csv")
+    model = mlecli.mixture(path, components="2-4")
+    assert_same_mixture(model, mlecli.mixture(frame, components="2-4"))
+    assert said(model, "set aside") and said(model, "line 57") and model.rows.used == 300
+    assert mlecli.mixture(path, components=1).rows.used == len(spoilt)
+
+
+def test_a_far_group_and_a_long_tail_are_no_outliers():
+    model = mlecli.mixture(groups((300, 5), ((0, 0), (80, 80))), components="1-3")
+    assert arrays(model)[0] * 305 == pytest.approx([300, 5])
+    assert mlecli.mixture(np.exp(1.5 * groups((3000,), ((0,),))), components=2).rows.used == 3000
+
+
+def test_a_row_that_stretches_its_component_is_named():
+    frame = groups((150, 150), ((0, 0), (20, 20)))
+    frame.loc[7] = [40, -10]
+    assert said(mlecli.mixture(frame, components=2), "standard deviations from the nearest")
+
+
+def test_a_close_rival_is_remarked_on():
+    models = [mlecli.mixture(groups((50, 50), ((0,), (gap,)))) for gap in np.arange(2, 4, 0.2)]
+    close = [any(r.k != m.k and r.behind < 2 for r in m.rivals if r.behind) for m in models]
+    assert [said(model, "hardly tell") for model in models] == close and len(set(close)) == 2
+
+
+def test_many_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 12)))
+    frame[:150] = 3 + frame[:150] * np.linspace(0.3, 2, 12)
+    model = mlecli.mixture(frame, components="1-3")
+    assert model.covariance == "diagonal"
+    assert arrays(model)[1][1] == pytest.approx(frame[:150].mean())
+
+
+@pytest.mark.parametrize("components", ["2-4", "2:4", range(2, 5), [2, 3, 4]])
+def test_a_range_of_components(components):
+    model = mlecli.mixture(groups(), components=components, covariance="tied", starts=3)
+    assert sorted(model.candidates.k) == [2, 3, 4] and len(model.table) == 3
 
 
 def test_collapse_is_refused():
@@ -216,7 +268,7 @@ def test_columns_that_add_nothing_are_left_out_by_name():
         (BadInput, groups(), {"starts": 0}, "--starts"),
         *(
             (BadInput, groups(), {"components": k}, "--components")
-            for k in (0, "5-2", "x", 2.5, 999)
+            for k in (0, "5-2", "x", 2.5, 999, [2, 4], ["a"], [])
         ),
     ],
 )

@@ -9,10 +9,12 @@ import pytest
 from scipy import special
 from support import SAMPLES, cli, refusal, written
 from test_mixtures import arrays, groups, log_terms
+from test_saved_models import places
 
 import mlecli
 from mlecli import BadInput
 
+KEPT = SAMPLES.parent / "tests/saved_models/v2/mixtures"
 GEYSER = SAMPLES / "geyser.csv"
 
 
@@ -20,6 +22,12 @@ GEYSER = SAMPLES / "geyser.csv"
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("mixture") / "geyser.json"
     return path, cli("mixture", GEYSER, "--save", path, "--format", "json").json
+
+
+def test_a_kept_model_still_predicts():
+    expected = pd.read_csv(KEPT / "geyser.predicted.csv")
+    got = mlecli.load(KEPT / "geyser.json").predict(expected[["duration", "wait"]])
+    pd.testing.assert_frame_equal(got, expected[got.columns], check_dtype=False, rtol=1e-10)
 
 
 def test_finds_the_samples_truth(saved):
@@ -34,7 +42,7 @@ def test_finds_the_samples_truth(saved):
     assert report["loss"]["sum"] == -report["log_likelihood"]
 
 
-@pytest.mark.parametrize("form", ["table", "json", "csv"])
+@pytest.mark.parametrize("form", ["table", "json", "csv", "markdown"])
 def test_show_prints_what_was_fitted(saved, form):
     options = ("--format", form, "--explain")
     assert cli("show", saved[0], *options) == cli("mixture", GEYSER, *options)
@@ -132,3 +140,19 @@ def test_a_damaged_model_is_refused(saved, tmp_path, damage):
     damage(content["model"])
     (path := tmp_path / "damaged.json").write_text(json.dumps(content))
     assert "damaged" in refusal(BadInput, mlecli.load, path)
+
+
+def test_an_emptied_field_is_harmless_or_refused(saved, tmp_path):
+    content, path, refused = json.loads(saved[0].read_text()), tmp_path / "model.json", 0
+    frame = pd.read_csv(GEYSER)[:3]
+    for node, key in places(content):
+        if kept := node[key]:
+            node[key] = type(kept)()
+            path.write_text(json.dumps(content))
+            node[key] = kept
+            try:
+                model = mlecli.load(path)
+                repr(model), model.to_dict(), model.explain(), model.score(frame)
+            except BadInput:
+                refused += 1
+    assert refused > 20

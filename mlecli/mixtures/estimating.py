@@ -96,9 +96,9 @@ def _with_counts(
             if refit.peak is not None:
                 rivals = _rivals(refit.standings, profile, profile.mass)
                 rivals += [replace(each, log_likelihood=None, bic=None) for each in others]
-                standings = [*refit.standings, *choice.standings[1:]]
+                winner = replace(refit.standings[0], bic=choice.standings[0].bic)
                 notes[0] += ". They are fitted, but the rivals are ranked by their BIC without them"
-                return replace(refit, standings=standings), rivals, notes
+                return replace(refit, standings=[winner, *choice.standings[1:]]), rivals, notes
     findings = search(cloud, options)
     return findings, _rivals(findings.standings, profile, profile.mass), notes
 

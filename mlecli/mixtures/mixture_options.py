@@ -17,7 +17,7 @@ NUMBERS = re.compile(r"([0-9]{1,9})(?: *(?:-|:|\.\.) *([0-9]{1,9}))?")
 
 @dataclass(frozen=True)
 class MixtureOptions:
-    components: int | str | range | tuple[int, ...] | None = option(
+    components: int | str | tuple[int, ...] | None = option(
         None, "--components -k", "K", "A number, or a range such as 2-6. Default: by BIC."
     )
     covariance: str | None = option(
@@ -43,14 +43,12 @@ class MixtureOptions:
     @cached_property
     def numbers(self) -> range:
         """Of components, to choose among. Empty if `components` gives none."""
-        text = str(self.components).strip()
-        if isinstance(given := self.components, range | tuple) and given:
-            has_no_gap = list(given) == list(range(given[0], given[0] + len(given)))
-            text = f"{given[0]}-{given[-1]}" if has_no_gap else ""
-        if (match := NUMBERS.fullmatch(text)) is None:
-            return range(0)
-        fewest, most = int(match[1]), int(match[2] or match[1])
-        return range(fewest, most + 1) if fewest >= 1 and most <= MOST_COMPONENTS else range(0)
+        given = self.components
+        listed = list(given) if isinstance(given, tuple) else []
+        match = NUMBERS.fullmatch(f"{listed[0]}-{listed[-1]}" if listed else str(given).strip())
+        numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        within = numbers.start >= 1 and numbers.stop <= MOST_COMPONENTS + 1
+        return numbers if within and listed in ([], list(numbers)) else range(0)
 
     @property
     def forms(self) -> list[int]:

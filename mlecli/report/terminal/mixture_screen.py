@@ -82,13 +82,21 @@ def _components(model: FittedMixture, whole: bool) -> Page:
             GridColumn("share", once_each([percent(part.weight) for part in parts]), "bold"),
             GridColumn("sure", once_each(list(map(percent, certainties)))),
             GridColumn("column", [names[j] for _ in parts for j in shown], "cyan", numeric=False),
-            GridColumn("mean", [number(part.mean[j]) for part in parts for j in shown], "bold"),
+            GridColumn("mean", [_mean(part, j) for part in parts for j in shown], "bold"),
             GridColumn("sd", [number(part.spreads[j], 4) for part in parts for j in shown]),
             GridColumn("corr", [correlation for correlation, _ in closest]),
-            GridColumn("with", [_shortened(name, room) for _, name in closest], "dim", numeric=False),
+            GridColumn(
+                "with", [_shortened(name, room) for _, name in closest], "dim", numeric=False
+            ),
         ]
     )
     yield from left_out(len(model.columns) - len(names), "more columns")
+
+
+def _mean(component: Component, column: int) -> str:
+    """With digits enough to place it within its spread."""
+    mean, spread = component.mean[column], component.spreads[column]
+    return number(mean, min(max(len(f"{abs(mean) / spread:.0f}") + 2, 6), 15))
 
 
 def _shortened(name: str, room: int) -> str:
