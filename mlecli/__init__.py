@@ -20,23 +20,27 @@ if TYPE_CHECKING:
         load,
         mixture,
     )
+    from mlecli.effects_api import Effects, SideBySide, side_by_side
     from mlecli.errors import BadInput, MlecliError, NoEstimate
     from mlecli.mixture_api import Mixture
 
 __all__ = [
     "BadInput",
     "Comparison",
+    "Effects",
     "Inspection",
     "Mixture",
     "MlecliError",
     "Model",
     "NoEstimate",
     "Score",
+    "SideBySide",
     "compare",
     "fit",
     "inspect",
     "load",
     "mixture",
+    "side_by_side",
 ]
 
 
@@ -45,7 +49,9 @@ def __getattr__(name: str) -> "Any":
         raise AttributeError(f"module 'mlecli' has no attribute {name!r}")
     from importlib import import_module
 
-    modules = (import_module(f"mlecli.{home}") for home in ("errors", "api", "mixture_api"))
+    modules = (
+        import_module(f"mlecli.{home}") for home in ("errors", "api", "effects_api", "mixture_api")
+    )
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

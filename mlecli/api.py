@@ -16,7 +16,7 @@ from mlecli.machine import one_blas_thread
 from mlecli.model import scoring, storage
 from mlecli.model.fitted import Fitted
 from mlecli.model.predicting import Prediction
-from mlecli.options import Names, Options
+from mlecli.options import Names, Options, take
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import records
 from mlecli.usable import Reported, Usable, as_frame, as_result
@@ -26,7 +26,9 @@ from mlecli.workflows.ranking import Compared
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from mlecli.effects_api import Effects
     from mlecli.mixture_api import Mixture
+    from mlecli.report.plots.page import Poster
     from mlecli.report.terminal.layout import Page
     from mlecli.workflows.diagnostics import Diagnostics
 
@@ -50,6 +52,19 @@ class Score(Reported, scoring.Scored):
 
     def csv_rows(self) -> records.Records:
         return records.score_rows(self)
+
+    def plot(self, path: str | PathLike[str]) -> None:
+        """Draw the ROC and calibration curves, as PNG, SVG or PDF."""
+        from mlecli.report.plots.drawing import draw_poster
+
+        def poster() -> "Poster":
+            from mlecli.report.plots.score_panels import score_poster
+
+            return score_poster(self)
+
+        if not self.rankings:
+            raise BadInput("A plot needs figures from the rows.", "Score with diagnostics=True.")
+        draw_poster(poster, Path(path))
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,9 +148,20 @@ class Model(Fitted, Usable):
     def _prediction(self, data: Source, reading: ReadOptions, level: float | None) -> Prediction:
         return Prediction(self, data, reading, level)
 
-    def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> Score:
-        with on_cluster(data, reading) as data, one_blas_thread():
-            return as_result(Score, scoring.score(self, data, ReadOptions(**reading), missing))
+    def score(self, data: Source, **keywords: Any) -> Score:
+        """The keywords are the options of `mlecli score`. A plot needs `diagnostics=True`."""
+        with on_cluster(data, keywords) as data, one_blas_thread():
+            options = take(scoring.ScoreOptions, keywords)
+            return as_result(Score, scoring.score(self, data, ReadOptions(**keywords), options))
+
+    def effects(self, data: Source, **keywords: Any) -> "Effects":
+        """The keywords are the options of `mlecli effects`."""
+        from mlecli.effects_api import Effects
+        from mlecli.model.effects.answers import Asking, answer
+
+        with on_cluster(data, keywords) as data, one_blas_thread():
+            asking = take(Asking, keywords)
+            return as_result(Effects, answer(self, data, ReadOptions(**keywords), asking))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON: whole or not at all, and over nothing but another model."""
@@ -164,12 +190,11 @@ def fit(data: Source, **keywords: Any) -> Model:
         if survey.used.recipe.groups:
             raise BadInput("fit does not take groups.", "Name their columns in --categorical.")
         fitter = Fitter.of(building.build(survey, options), options)
-        diagnostics = None
+        frozen, diagnostics = fitter.frozen(survey.used), None
         if options.inference.diagnostics:
             from mlecli.workflows.diagnostics import diagnose
 
-            diagnostics = diagnose(fitter)
-        frozen = fitter.frozen(survey.used)
+            diagnostics = diagnose(fitter, frozen, survey.used)
     return as_result(Model, frozen, diagnostics=diagnostics)
 
 

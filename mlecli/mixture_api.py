@@ -96,6 +96,8 @@ class Mixture(FittedMixture, Usable):
         return new_rows.Classifying(self, data, reading)
 
     def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> MixtureScore:
+        if reading.keys() & {"threshold", "diagnostics"}:
+            raise BadInput("--threshold and --plot judge a target, and a mixture has none.")
         with on_cluster(data, reading) as data, one_blas_thread():
             scored = new_rows.score_mixture(self, data, ReadOptions(**reading), missing)
         return as_result(MixtureScore, scored)

@@ -95,6 +95,7 @@ class ColumnOptions:
     )
     drop: Names = option((), "--drop", "A,B", "Leave these out of the features.", list)
     formula: str | None = option(None, "--formula", "TEXT", "As in 'y ~ log(x) + a*b'.")
+    where: str | None = option(None, "--where", "TEST", "Keep these rows, as in 'age >= 18'.")
     categorical: Names = option((), "--categorical", "A,B", "Read these as labels.", list)
     reference: Names | Mapping[str, str] = option(
         (), "--reference", "COL=LEVEL", "Measure from this level or class.", list

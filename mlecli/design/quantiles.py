@@ -43,7 +43,7 @@ def quantiles(
     edges = np.unique(np.concatenate(list(used.map(partial(_edges, weighed)))))
     if not len(edges):
         return np.full(len(shares), np.nan)
-    edges = _thinned(edges, MOST_EDGES)
+    edges = thinned(edges, MOST_EDGES)
     cells = np.sum(list(used.map(partial(_cell_weights, weighed, edges))), axis=0)
     position = shares * max(cells.sum() - 1, 0)
     # The value of rank r, from 0, is the first at which the running weight passes r.
@@ -63,7 +63,7 @@ def _first_past(running: Floats, ranks: Floats) -> Ints:
     return np.asarray(np.searchsorted(running[:-1], ranks, side="right"))
 
 
-def _thinned(ordered: Floats, most: int) -> Floats:
+def thinned(ordered: Floats, most: int) -> Floats:
     """Evenly spaced in rank, with the first and the last."""
     return ordered[np.linspace(0, len(ordered) - 1, min(most, len(ordered))).astype(np.intp)]
 
@@ -74,7 +74,7 @@ def _merged(x: Floats, weight: Floats) -> Floats:
 
 
 def _edges(weighed: _Weighed, chunk: Chunk, index: Ints) -> Floats:
-    return _thinned(np.sort(weighed(chunk)[0]), EDGES_A_CHUNK)
+    return thinned(np.sort(weighed(chunk)[0]), EDGES_A_CHUNK)
 
 
 def _cell_weights(weighed: _Weighed, edges: Floats, chunk: Chunk, index: Ints) -> Floats:

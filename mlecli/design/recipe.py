@@ -1,6 +1,7 @@
 """How a model's columns are made from a table's. It is saved with the model, for prediction."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -166,6 +167,8 @@ class Recipe:
     """What stands in the gaps of these columns: a mean, or the label of a level."""
     offset_formula: Number | None = None
     """An offset that is more than a column or its logarithm. `offset` is then its first column."""
+    where: str | None = None
+    """The condition that the rows fitted were chosen by. New rows need not meet it."""
     groups: tuple[Grouping, ...] = ()
     second_cluster: str | None = None
 
@@ -206,6 +209,12 @@ class Recipe:
     def terms(self) -> list[str]:
         names = [term for feature in self.features for term in feature.terms()]
         return [INTERCEPT, *names] if self.intercept else names
+
+    @cached_property
+    def basis_terms(self) -> set[str]:
+        """Those of a spline or a polynomial, whose weights mean nothing one by one."""
+        counts = Counter(feature.name for feature in self.features)
+        return {term for f in self.features if counts[f.name] > 1 for term in f.terms()}
 
     @cached_property
     def spans(self) -> list[range]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from mlecli.design.filtering import read_where
 from mlecli.design.formula import Formula
 from mlecli.design.groupings import merged
 from mlecli.design.identifiers import numbered_identifiers
@@ -13,7 +14,7 @@ from mlecli.design.used_rows import UsedRows
 from mlecli.design.weights import Weights
 from mlecli.errors import BadInput, listing
 from mlecli.options import ColumnOptions, Names, Options
-from mlecli.reading import Column, Kind, Source, Table, read
+from mlecli.reading import Column, Kind, Source, Table
 
 ROLES = ("target", "weights", "trials", "offset", "exposure")
 
@@ -35,10 +36,10 @@ class Roles:
 
 def named(given: Names, names: Sequence[str]) -> list[str]:
     """The columns that an option names."""
-    return list(dict.fromkeys(find_all(_items(given, names), names).values()))
+    return list(dict.fromkeys(find_all(split_names(given, names), names).values()))
 
 
-def _items(given: Names, names: Sequence[str]) -> list[str]:
+def split_names(given: Names, names: Sequence[str]) -> list[str]:
     """Commas divide names, unless a column has one in it."""
     known = set(names)
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -50,7 +51,7 @@ def _items(given: Names, names: Sequence[str]) -> list[str]:
 
 def _groupings(given: Names, names: Sequence[str], absorbed: bool) -> list[Grouping]:
     """In `a:b`, each pair of labels is a level."""
-    keys = ([item] if item in names else item.split(":") for item in _items(given, names))
+    keys = ([item] if item in names else item.split(":") for item in split_names(given, names))
     found = (dict.fromkeys(find_all(key, names).values()) for key in keys)
     return [Grouping(tuple(columns), absorbed=absorbed) for columns in found]
 
@@ -113,7 +114,8 @@ class _Request:
 
 def read_table(source: Source, options: Options, every_column: bool = False) -> Table:
     unused = None if every_column else partial(_unused, options.columns)
-    return read(source, options.reading, partial(_forced_kinds, options.columns), unused)
+    kinds = partial(_forced_kinds, options.columns)
+    return read_where(options.columns.where, source, options.reading, kinds, unused)
 
 
 def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
@@ -183,6 +185,7 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
         exposure=recipe.exposure or "exposure" in given,
         cluster=next(iter(request.clusters), None),
         second_cluster=next(iter(request.clusters[1:]), None),
+        where=options.where,
         groups=merged([*recipe.groups, *request.groups]),
         dates=tuple(name for name in recipe.columns if columns[name].kind is Kind.DATE),
     )
@@ -210,7 +213,8 @@ def assign_numbers(table: Table, options: ColumnOptions) -> Roles:
             raise BadInput(f"--features needs numbers, but {name!r} holds {held}.", "Take it out.")
     features = tuple(Feature(name, (Number.of(name),)) for name in chosen)
     dates = tuple(name for name in chosen if columns[name].kind is Kind.DATE)
-    return Roles(Recipe(NO_TARGET, features, False, weights, dates=dates), unfit)
+    recipe = Recipe(NO_TARGET, features, False, weights, dates=dates, where=options.where)
+    return Roles(recipe, unfit)
 
 
 def _default_target(candidates: Sequence[str], unfit: Mapping[str, str]) -> str:

@@ -138,7 +138,7 @@ class Fitter:
         return Fitted(
             noise=design.likelihood.name,
             recipe=design.recipe,
-            rows=Counts(used.table.rows, design.rows.shape.rows, totals.n, totals.trials),
+            rows=Counts(used.table.rows_read, design.rows.shape.rows, totals.n, totals.trials),
             estimates=self.estimates.table(level, self.likelihood.scale == 0),
             parameters=_as_json(self.likelihood.in_json([*own, *usual])),
             log_likelihood=finite(self.log_likelihood),

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from mlecli.design.recipe import Recipe
+from mlecli.errors import BadInput
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
 from mlecli.model.draws import Draws
 from mlecli.model.parts import (
@@ -90,6 +92,15 @@ class Fitted:
     @property
     def listed_terms(self) -> list[str]:
         return self.recipe.terms if self.likelihood.lists_intercept else self.recipe.terms[1:]
+
+    def with_ratios(self) -> Self:
+        """As if it had been fitted with `--exponentiate`."""
+        if self.likelihood.ratio is None:
+            raise BadInput(
+                f"--exponentiate gives ratios, and this fit of {self.noise} noise has none.",
+                "Leave it out.",
+            )
+        return replace(self, exponentiate=True)
 
     @property
     def target(self) -> str:

@@ -9,11 +9,14 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.design import checks
 from mlecli.design.encoder import UNSEEN, Encoder
+from mlecli.design.filtering import read_where
 from mlecli.design.recipe import Recipe
 from mlecli.design.used_rows import UsedRows
 from mlecli.errors import BadInput, listing
 from mlecli.model.applying import Applier, Remarks
+from mlecli.model.curves import Ranking, rankings
 from mlecli.model.fitted import Fitted
+from mlecli.model.label_metrics import check_threshold, label_metrics, precision_and_recall
 from mlecli.model.matching import (
     Trained,
     columns_for,
@@ -24,7 +27,7 @@ from mlecli.model.matching import (
 )
 from mlecli.model.parts import finite
 from mlecli.options import choice
-from mlecli.reading import Chunk, ReadOptions, Source, Table, read
+from mlecli.reading import Chunk, ReadOptions, Source, Table
 from mlecli.rows.block import Block
 from mlecli.rows.partitions import chunks_of
 
@@ -50,6 +53,23 @@ class Scored:
     confusion: dict[str, dict[str, float]] | None
     """By true label, then by predicted label."""
     notes: tuple[str, ...]
+    rankings: tuple[Ranking, ...] = ()
+    """For a plot, if one was asked for."""
+
+    @property
+    def by_class(self) -> dict[str, dict[str, float | None]]:
+        """Each label's precision and recall, if there are more than two."""
+        table = self.confusion or {}
+        return {label: precision_and_recall(table, label) for label in table if len(table) > 2}
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    where: str | None = None
+    missing: str | None = None
+    """With "drop", a score is given however few of the rows it rests on."""
+    threshold: float | None = None
+    diagnostics: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,13 +84,14 @@ class _Sums:
     """The confusion table; or the errors squared and absolute, the target's mean and squares."""
     ranked: tuple[Floats, Floats] | None
     """For two labels: each distinct eta, and the weight of each label there."""
+    brier: float
 
 
-def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | None) -> Scored:
-    """With `missing` as "drop", a score is given however few of the rows it rests on."""
-    likelihood, lean = model.likelihood, without_idle_features(model)
-    table, recipe = read_to_score(lean, source, reading, missing)
-    parts, remarks = _sum_up(replace(lean, recipe=recipe), table), Remarks()
+def score(model: Fitted, source: Source, reading: ReadOptions, options: ScoreOptions) -> Scored:
+    check_threshold(model, threshold := options.threshold)
+    likelihood, lean, missing = model.likelihood, without_idle_features(model), options.missing
+    table, recipe = read_to_score(lean, source, reading, missing, options.where)
+    parts, remarks = _sum_up(replace(lean, recipe=recipe), table, threshold), Remarks()
     for part in parts:
         remarks.add(part.remarks)
     count = sum(part.rows for part in parts)
@@ -78,7 +99,8 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
     if recipe.weights is not None and recipe.weights_are == "sampling":
         # They are scaled to a mean of 1 in the rows scored, which are known only now.
         unit = recipe.weight_unit * sum(part.totals[0] for part in parts) / count
-        parts = _sum_up(replace(lean, recipe=replace(recipe, weight_unit=unit)), table)
+        recipe = replace(recipe, weight_unit=unit)
+        parts = _sum_up(replace(lean, recipe=recipe), table, threshold)
     notes = remarks.notes(table.rows, "scored")
     n, best, *leasts = np.sum([part.totals for part in parts], axis=0).tolist()
     deviance = likelihood.total(np.array([part.deviance for part in parts]).T, np.ones(len(parts)))
@@ -90,19 +112,30 @@ def score(model: Fitted, source: Source, reading: ReadOptions, missing: str | No
     )
     if fit.log_likelihood is None and likelihood.has_density:
         notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
-    metrics, confusion = _label_metrics(model, parts) if recipe.classes else (_errors(parts), None)
-    return Scored(
-        model, table.rows, count, n, fit, baseline, metrics, confusion, (*table.notes, *notes)
+    metrics, confusion = (
+        _label_metrics(model, parts, threshold) if recipe.classes else (_errors(parts), None)
     )
+    curves: tuple[Ranking, ...] = ()
+    if options.diagnostics:
+        curves = rankings(
+            Applier(replace(lean, recipe=recipe), UsedRows(table, recipe).columns), table
+        )
+    said = (*table.notes, *notes)
+    return Scored(model, table.rows_read, count, n, fit, baseline, metrics, confusion, said, curves)
 
 
 def read_to_score(
-    model: Trained, source: Source, reading: ReadOptions, missing: str | None
+    model: Trained,
+    source: Source,
+    reading: ReadOptions,
+    missing: str | None,
+    where: str | None = None,
 ) -> tuple[Table, Recipe]:
     """The table, with the sound columns that a score needs under the model's names for them."""
     if missing is not None:
         choice("--missing", missing, ["drop"])
-    table = read(
+    table = read_where(
+        where,
         source,
         reading_for(model, reading),
         lambda names: kinds_for(model, _needed(model.recipe, names).columns, names),
@@ -126,18 +159,18 @@ def _needed(recipe: Recipe, names: Sequence[str]) -> Recipe:
     return replace(recipe, cluster=None)
 
 
-def check_enough(scored: int, remarks: Remarks, missing: str | None) -> None:
+def check_enough(scored: int, remarks: Remarks, missing: str | None, done: str = "scored") -> None:
     unusable, why = remarks.reasons.total(), remarks.why_unusable()
     if not scored:
-        raise BadInput(f"No row can be scored: {why or 'every weight is 0'}.")
+        raise BadInput(f"No row can be {done}: {why or 'every weight is 0'}.")
     if unusable > scored and missing is None:
         raise BadInput(
-            f"Only {scored:,} of {scored + unusable:,} rows can be scored: {why}.",
-            "Mend the input, or give --missing drop to score just those.",
+            f"Only {scored:,} of {scored + unusable:,} rows can be {done}: {why}.",
+            "Mend the input, or give --missing drop to use just those.",
         )
 
 
-def _sum_up(model: Fitted, table: Table) -> list[_Sums]:
+def _sum_up(model: Fitted, table: Table, threshold: float | None) -> list[_Sums]:
     """The sums of each chunk, once the table is known to be sound."""
     recipe = model.recipe
     used = UsedRows(table, recipe)
@@ -151,7 +184,7 @@ def _sum_up(model: Fitted, table: Table) -> list[_Sums]:
         )
     checks.refuse_undefined(used, recipe.target)
     checks.refuse_out_of_range(used, applier.encoder, model.likelihood)
-    work = partial(_chunk_sums, applier, table.rows > EXACT_AUC_ROWS)
+    work = partial(_chunk_sums, applier, table.rows > EXACT_AUC_ROWS, threshold)
     return list(_merged(chunks_of(table).map(work)))
 
 
@@ -159,12 +192,12 @@ def _no_class(encoder: Encoder, chunk: Chunk) -> Mask:
     return np.asarray(encoder.target(chunk) == UNSEEN)
 
 
-def _chunk_sums(applier: Applier, coarse: bool, chunk: Chunk) -> _Sums:
+def _chunk_sums(applier: Applier, coarse: bool, threshold: float | None, chunk: Chunk) -> _Sums:
     applied = applier(chunk)
     block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
     rows = np.flatnonzero(applied.usable & (block.weight > 0))
     block = replace(block, x=applied.x.select(rows[:0])).take(rows)
-    return _sums(applier.model, block, applied.eta[:, rows], applied.remarks, coarse)
+    return _sums(applier.model, block, applied.eta[:, rows], applied.remarks, coarse, threshold)
 
 
 def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
@@ -189,7 +222,14 @@ def _ranked(eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return distinct, np.array([np.bincount(place, row, len(distinct)) for row in weights])
 
 
-def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bool) -> _Sums:
+def _sums(
+    model: Fitted,
+    block: Block,
+    eta: Floats,
+    remarks: Remarks,
+    coarse: bool,
+    threshold: float | None,
+) -> _Sums:
     likelihood, response, weight = model.likelihood, block.response, block.weight
     baseline = np.array(model.predictor.baseline)[:, None] + np.zeros(len(block))
     if block.offset is not None:
@@ -202,9 +242,12 @@ def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bo
     leasts = likelihood.least_loss(response), model.baseline_likelihood.least_loss(response)
     constants = likelihood.best_log_likelihood(response), *leasts
     totals = np.array([np.ones(len(block)), *constants]) @ weight
-    ranked = None
+    ranked, brier = None, 0.0
     if classes := len(likelihood.classes):
-        cells: Ints = block.y.astype(np.intp) * classes + likelihood.likeliest(eta)
+        chances = likelihood.expected(eta)
+        brier = np.square(chances - (block.y == np.arange(classes)[:, None])).sum(axis=0) @ weight
+        chosen = likelihood.likeliest(eta) if threshold is None else chances[1] > threshold
+        cells: Ints = block.y.astype(np.intp) * classes + chosen
         tally = np.bincount(cells, weight, classes**2).reshape(classes, classes).astype(np.float64)
         if classes == 2:
             odds = eta[-1] - eta[:-1].sum(axis=0)
@@ -215,7 +258,7 @@ def _sums(model: Fitted, block: Block, eta: Floats, remarks: Remarks, coarse: bo
         mean = block.y @ weight / (weight.sum() or 1.0)
         squares = np.square(block.y - mean) @ weight
         tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, mean, squares])
-    return _Sums(len(block), remarks, totals, deviance, tally, ranked)
+    return _Sums(len(block), remarks, totals, deviance, tally, ranked, brier)
 
 
 def _errors(parts: list[_Sums]) -> dict[str, float | None]:
@@ -231,17 +274,13 @@ def _errors(parts: list[_Sums]) -> dict[str, float | None]:
 
 
 def _label_metrics(
-    model: Fitted, parts: list[_Sums]
+    model: Fitted, parts: list[_Sums], threshold: float | None
 ) -> tuple[dict[str, float | None], dict[str, dict[str, float]]]:
     table, classes = np.sum([part.tally for part in parts], axis=0), model.recipe.classes
-    metrics = {"accuracy": finite(table.trace() / table.sum())}
-    if (ranked := parts[-1].ranked) is not None:
-        negatives, positives = ranked[1]
-        pairs = negatives.sum() * positives.sum()
-        in_order_ = positives @ (np.cumsum(negatives) - negatives / 2)
-        metrics["auc"] = finite(in_order_ / pairs) if pairs else None
     rows = [[int(cell) if cell.is_integer() else cell for cell in row] for row in table.tolist()]
-    return metrics, {
+    confusion = {
         label: dict(zip(classes, row, strict=True))
         for label, row in zip(classes, rows, strict=True)
     }
+    ranked, brier = parts[-1].ranked, sum(part.brier for part in parts)
+    return label_metrics(confusion, brier, ranked and ranked[1], threshold), confusion

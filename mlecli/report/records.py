@@ -19,6 +19,12 @@ def exponential(value: float | None) -> float | None:
     return None if value is None or value > 709 else math.exp(value)
 
 
+def ratios(model: Fitted, estimate: Estimate) -> list[float | None]:
+    """The ratio and the ends of its interval. One column of a spline or polynomial has none."""
+    figures = estimate.estimate, estimate.ci_low, estimate.ci_high
+    return [None if estimate.term in model.recipe.basis_terms else exponential(f) for f in figures]
+
+
 def term_rows(model: Fitted) -> Records:
     rows = []
     for estimate in model.estimates:
@@ -27,9 +33,7 @@ def term_rows(model: Fitted) -> Records:
         if model.draws is None:
             del row["p_positive"]
         if model.exponentiate:
-            row["ratio"] = exponential(estimate.estimate)
-            row["ratio_low"] = exponential(estimate.ci_low)
-            row["ratio_high"] = exponential(estimate.ci_high)
+            row["ratio"], row["ratio_low"], row["ratio_high"] = ratios(model, estimate)
         rows.append(row | {"df": estimate.df})
     return rows
 
@@ -101,6 +105,7 @@ def fit_document(model: Fitted) -> Record:
     return {
         **_heading(model, rows.read, rows.used, rows.n),
         "weights_are": recipe.weights and recipe.weights_are,
+        "where": recipe.where,
         "settings": model.settings,
         "classes": list(recipe.classes) or None,
         "references": references(model),
@@ -164,6 +169,8 @@ def score_document(score: Scored) -> Record:
     document: Record = _score(score) | {"notes": list(score.notes)}
     if score.confusion is not None:
         document["metrics"]["confusion"] = score.confusion
+    if score.by_class:
+        document["metrics"]["by_class"] = score.by_class
     return document
 
 

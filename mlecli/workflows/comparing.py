@@ -102,7 +102,7 @@ def compare(
     notes += _remarks(standings)
     ranked = _ranked(standings.scores, standings.held)
     target, rows = survey.used.recipe.target.name, survey.tabulation.rows
-    return Compared(target, table.rows, rows, len(standings.held), ranked, tuple(notes))
+    return Compared(target, table.rows_read, rows, len(standings.held), ranked, tuple(notes))
 
 
 def _run(standings: _Standings, noises: list[str], priors: list[str], narrow: bool) -> list[str]:

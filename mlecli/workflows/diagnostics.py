@@ -8,8 +8,12 @@ import numpy as np
 
 from mlecli import progress
 from mlecli.arrays import Floats, Ints
+from mlecli.design.used_rows import UsedRows
 from mlecli.fitting.fitter import Fitter
 from mlecli.likelihoods import Likelihood, Response
+from mlecli.model.curves import Calibration, group_count
+from mlecli.model.effects.fitted_curve import FittedCurve, fitted_curve
+from mlecli.model.fitted import Fitted
 from mlecli.optimum import solving
 from mlecli.priors import Prior
 from mlecli.rows.block import Block
@@ -32,17 +36,6 @@ class Residuals:
     """The weight of the rows outside the edges."""
     grid: Floats
     density: Floats
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """One output's means in groups of like predictions, for each row or trial."""
-
-    size: Floats
-    predicted: Floats
-    observed: Floats
-    error: Floats
-    """The standard error of `observed`, if the model is right."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +72,11 @@ class Diagnostics:
     """Otherwise, one for each output."""
     traces: Traces | None
     belief: Belief | None
+    curve: FittedCurve | None = None
+    """If the features use one column."""
 
 
-def diagnose(fit: Fitter) -> Diagnostics:
+def diagnose(fit: Fitter, model: Fitted, used: UsedRows) -> Diagnostics:
     design, likelihood = fit.design, fit.likelihood
     spread = np.where(design.constant, design.size, design.spread)
     residuals = traces = belief = None
@@ -95,7 +90,7 @@ def diagnose(fit: Fitter) -> Diagnostics:
         traces = _traces(fit, units)
         output, column = traces.places[0]
         belief = _belief(fit, prior, output, column, units[column]) if likelihood.scale else None
-    return Diagnostics(spread, residuals, calibration, traces, belief)
+    return Diagnostics(spread, residuals, calibration, traces, belief, fitted_curve(model, used))
 
 
 def _residuals(fit: Fitter, noise: Likelihood) -> Residuals:
@@ -132,8 +127,8 @@ def _grouped(edges: Floats, by: Floats, *values: Floats) -> Floats:
 
 def _calibration(fit: Fitter, likelihood: Likelihood) -> tuple[Calibration, ...]:
     rows, beta = fit.rows_with_limit(), fit.optimum.beta
-    sample, groups = rows.sample(SAMPLE_ROWS).gathered(), np.sqrt(fit.design.totals.trials) / 2
-    shares = np.linspace(0, 1, int(np.clip(groups, 3, 10)) + 1)[1:-1]
+    sample, groups = rows.sample(SAMPLE_ROWS).gathered(), group_count(fit.design.totals.trials)
+    shares = np.linspace(0, 1, groups + 1)[1:-1]
     means = likelihood.mean(sample.eta(beta))
     edges = np.quantile(means, shares, axis=1, weights=_sizes(sample), method="inverted_cdf").T
     edges *= 1 + 1e-9  # Rounding must not part rows that have the same prediction.

@@ -61,10 +61,10 @@ def inspect(source: Source, options: Options) -> Inspected:
         surveyed = building.survey(table, options)
     except MlecliError as refusal:
         notes = (*table.notes, f"fit would stop: {' '.join(str(refusal).splitlines())}")
-        return Inspected(table.rows, None, recipe.target.name, (), None, columns, notes)
+        return Inspected(table.rows_read, None, recipe.target.name, (), None, columns, notes)
     noises, used = tuple(Suited.to(surveyed, options.columns).noises), surveyed.tabulation.rows
     return Inspected(
-        table.rows,
+        table.rows_read,
         used,
         recipe.target.name,
         noises,

@@ -18,7 +18,7 @@ from mlecli.design.formula.arguments import Setting, listed, settings_of
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Constant, Name, Node, Operation, Text, refusal
 from mlecli.design.ordering import match_level
-from mlecli.reading import Column, Kind, number_label
+from mlecli.reading import Column, Kind, number_label, sort_labels
 from mlecli.reading.cells.dates import days
 
 TRUTHS = {True: ("true", "yes"), False: ("false", "no")}
@@ -115,6 +115,8 @@ class Translator:
         return column if column and column.kind is kind else None
 
     def _comparison(self, operator: str, left: Node, right: Node) -> Expression:
+        if isinstance(left, Operation) and left.operator in COMPARISONS and not is_condition(right):
+            raise refusal("it has a chain of comparisons", "Write & between them: 0 < x & x < 1.")
         for subject, other in (left, right), (right, left):
             values = listed(other) or ()
             if operator in ("==", "!=") and self._column(subject, Kind.TEXT) and len(values) == 1:
@@ -147,7 +149,8 @@ class Translator:
             known = [label for label in (*TRUTHS[value], f"{value:d}") if label in column.levels]
             value = known[0] if known else TRUTHS[value][0]
         text = value if isinstance(value, str) else number_label(value)
-        return match_level(f"Cannot compare with {text!r}", text, column.name, column.levels)
+        levels = column.levels if text in column.levels else sort_labels(column.levels)
+        return match_level("A comparison cannot be made", text, column.name, levels)
 
     def _value(self, subject: Node, value: float | str) -> float:
         """What is compared with the numbers or the dates of `subject`."""

@@ -8,6 +8,7 @@ from matplotlib.markers import CARETUPBASE
 
 from mlecli.arrays import Floats
 from mlecli.errors import counted
+from mlecli.model.curves import Calibration
 from mlecli.model.fitted import Fitted
 from mlecli.report.plots.style import (
     BLUE,
@@ -22,7 +23,7 @@ from mlecli.report.plots.style import (
     short,
 )
 from mlecli.report.terminal.layout import number
-from mlecli.workflows.diagnostics import Calibration, Diagnostics, Residuals
+from mlecli.workflows.diagnostics import Diagnostics, Residuals
 
 FAINTEST = 0.012
 """A bar below this share of the highest would be missed, so it gets a mark."""
@@ -31,7 +32,7 @@ FAINTEST = 0.012
 def panel(model: Fitted, diagnostics: Diagnostics) -> Panel:
     if not diagnostics.calibration:
         return _residuals(model, diagnostics.residuals)
-    return _calibration(model, diagnostics.calibration)
+    return calibration_panel(model, diagnostics.calibration, "fitted", 3.3)
 
 
 def _residuals(model: Fitted, residuals: Residuals | None) -> Panel:
@@ -68,33 +69,37 @@ def _paint_residuals(model: Fitted, residuals: Residuals, axes: Axes) -> None:
     axes.set_xlabel(f"{logged}{short(model.target)}, observed less fitted")
 
 
-def _calibration(model: Fitted, outputs: tuple[Calibration, ...]) -> Panel:
+def calibration_panel(
+    model: Fitted, outputs: tuple[Calibration, ...], done: str, height: float
+) -> Panel:
     names = model.recipe.classes[-len(outputs) :] or (model.target,)
     commonest = np.argsort([-each.size @ each.observed for each in outputs], kind="stable")
     shown = [
         (short(names[place], 20), outputs[place]) for place in sorted(commonest[: len(SERIES)])
     ]
     caption = (
-        "The rows that were fitted, in groups of like predictions. If the model is right, most "
+        f"The rows that were {done}, in groups of like predictions. If the model is right, most "
         "bars (2 standard errors each way) cross the diagonal."
     )
     if all(len(each.size) == 1 for each in outputs):
         caption = "The rows make a single group of like predictions. Bars are 2 standard errors."
     if len(shown) < len(outputs):
         caption += f" The {len(shown)} commonest of {len(outputs):,} classes are shown."
-    return Panel("Calibration", caption, partial(_paint_calibration, model, shown), 3.3)
+    return Panel("Calibration", caption, partial(_paint_calibration, model, shown), height)
 
 
 def _paint_calibration(model: Fitted, shown: list[tuple[str, Calibration]], axes: Axes) -> None:
     chances = not model.likelihood.support.plain_numbers
-    points, highest = [], 0.0
+    signed = model.likelihood.link_function.in_target_units
+    points, drawn = [], [] if signed else [0.0]
     for (_, each), colour in zip(shown, SERIES, strict=False):
         ends = each.observed + np.outer([-2, 2], each.error)
-        low, high = ends.clip(0, 1 if chances else None)
+        low, high = ends.clip(-np.inf if signed else 0, 1 if chances else None)
         axes.vlines(each.predicted, low, high, color=colour, linewidth=1.6, alpha=0.45)
         points += axes.plot(each.predicted, each.observed, "o", color=colour, markersize=5)
-        highest = max(highest, high.max(), each.predicted.max())
-    limits = -0.03 * highest, 1.04 * highest
+        drawn += [*low, *high, *each.predicted]
+    margin = 0.035 * (np.ptp(drawn) or 1.0)
+    limits = min(drawn) - margin, max(drawn) + margin
     axes.plot(limits, limits, color=FAINT, linewidth=1, linestyle="--", zorder=1)
     axes.set(xlim=limits, ylim=limits)
     subject = f" of {shown[0][0]}"

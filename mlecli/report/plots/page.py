@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mlecli.errors import counted
 from mlecli.model.fitted import Fitted
-from mlecli.report.plots import checks_panel, estimates_panel, prior_panels
+from mlecli.report.plots import checks_panel, curve_panel, estimates_panel, prior_panels
 from mlecli.report.plots.style import MUTED, Panel, inches, short, styled
 from mlecli.report.terminal.layout import number, total
 from mlecli.report.terminal.screen import loss_title, prior_title
@@ -38,6 +38,7 @@ def render(poster: Callable[[], Poster], form: str, metadata: dict[str, None]) -
 
 def fit_poster(model: Fitted, diagnostics: Diagnostics) -> Poster:
     rows = [
+        [curve_panel.panel(diagnostics.curve)] if diagnostics.curve else [],
         [estimates_panel.panel(model, diagnostics.spread), checks_panel.panel(model, diagnostics)],
         prior_panels.panels(model, diagnostics),
     ]

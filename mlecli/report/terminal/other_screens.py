@@ -30,18 +30,21 @@ def score_report(score: Scored) -> Page:
         ]
     )
     yield ""
-    yield Facts(
-        [(METRICS.get(k, k), number(v, 4) or "undefined") for k, v in score.metrics.items()]
-    )
+    figures = [number(value, 4) or "undefined" for value in score.metrics.values()]
+    names = [METRICS.get(name, name) for name in score.metrics]
+    yield Grid([GridColumn("measure", names, "cyan", numeric=False), GridColumn("value", figures)])
     if (confusion := score.confusion) is not None:
         yield ""
         predicted = [
             GridColumn(label, [f"{row[label]:.10g}" for row in confusion.values()])
             for label in confusion
         ]
-        yield Grid(
-            [GridColumn("true \\ predicted", list(confusion), "cyan", numeric=False), *predicted]
-        )
+        shares = [
+            GridColumn(name, [number(own[name], 3) for own in score.by_class.values()])
+            for name in ("precision", "recall")
+        ]
+        labels = GridColumn("true \\ predicted", list(confusion), "cyan", numeric=False)
+        yield Grid([labels, *predicted, *shares])
     yield from layout.notes(score.notes)
 
 

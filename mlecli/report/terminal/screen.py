@@ -35,6 +35,8 @@ METRICS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "auc": "AUC",
+    "brier": "Brier score",
+    "f1": "F1",
     "majority_rate": "majority rate",
 }
 ERRORS = {
@@ -113,13 +115,15 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "prior", f"{prior.name}{_settings(prior.settings)}, on {units}{exempt}"
         yield "lambda", f"{number(prior.strength)}, {_chosen_by(prior)}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
+    if recipe.where:
+        yield "where", recipe.where
     if recipe.weights:
         yield "weights", weights_used(recipe)
     if recipe.offset:
         yield "offset", recipe.offset_name or ""
     if not _leads_with_parameters(model) and (references := records.references(model)):
         yield "reference", listing((f"{name} = {level}" for name, level in references.items()), 12)
-    if errors := _errors(model):
+    if errors := errors_used(model):
         yield "errors", errors
 
 
@@ -138,7 +142,7 @@ def _settings(settings: Mapping[str, float | str]) -> str:
     )
 
 
-def _errors(model: Fitted) -> str | None:
+def errors_used(model: Fitted) -> str | None:
     if (uncertainty := model.uncertainty) is None:
         return None
     text = ERRORS.get((uncertainty.kind, uncertainty.corrected))
@@ -171,9 +175,9 @@ def _distribution(model: Fitted, parameters: Sequence[Estimate], whole: bool) ->
         [
             GridColumn("parameter", list(map(records.parameter_name, rows)), "cyan", numeric=False),
             GridColumn("estimate", [_or_infinite(row.estimate, row) for row in rows], "bold"),
-            GridColumn(f"{level} low", [number(row.ci_low, _digits(row)) for row in rows]),
+            GridColumn(f"{level} low", [number(row.ci_low, digits_for(row)) for row in rows]),
             GridColumn(
-                f"{level} high", [_or_infinite(row.ci_high, row, _digits(row)) for row in rows]
+                f"{level} high", [_or_infinite(row.ci_high, row, digits_for(row)) for row in rows]
             ),
         ]
     )
@@ -206,17 +210,17 @@ def _estimates(model: Fitted, whole: bool) -> Page:
     middle = GridColumn("std error", [number(estimate.std_error, 3) for estimate in shown])
     ends = [(estimate.ci_low, estimate.ci_high) for estimate in shown]
     if model.exponentiate:
-        ratios = [number(records.exponential(estimate.estimate), 4) for estimate in shown]
-        middle = GridColumn(model.likelihood.ratio or "", ratios, "bold")
-        ends = [(records.exponential(low), records.exponential(high)) for low, high in ends]
-    digits = [4 if model.exponentiate else _digits(estimate) for estimate in shown]
+        ratios = [records.ratios(model, estimate) for estimate in shown]
+        middle = GridColumn(model.likelihood.ratio or "", [number(r[0], 4) for r in ratios], "bold")
+        ends = [(low, high) for _, low, high in ratios]
+    digits = [4 if model.exponentiate else digits_for(estimate) for estimate in shown]
     low, high = ([number(e[side], d) for e, d in zip(ends, digits, strict=True)] for side in (0, 1))
     if shown:
         yield Grid(
             [
                 GridColumn("class", labels, "cyan", numeric=False),
                 GridColumn("term", [estimate.term for estimate in shown], "cyan", numeric=False),
-                GridColumn("estimate", [shown_value(e, _digits(e) + 1) for e in shown], "bold"),
+                GridColumn("estimate", [shown_value(e, digits_for(e) + 1) for e in shown], "bold"),
                 middle,
                 GridColumn(f"{level} low", low),
                 GridColumn(f"{level} high", high),
@@ -228,6 +232,10 @@ def _estimates(model: Fitted, whole: bool) -> Page:
         hidden.total(),
         "more terms" if max(hidden.values(), default=0) < 2 else f"more terms ({parts})",
     )
+    if model.exponentiate and model.recipe.basis_terms:
+        yield Facts(
+            [("", "A curve's columns have no ratios; mlecli effects --at gives the curve.")]
+        )
     if zeros:
         names = (e.term if e.label is None else f"{e.label}:{e.term}" for e in zeros)
         yield Facts([(f"{len(zeros):,} weights are 0:", listing(names, 6))])
@@ -250,7 +258,7 @@ def _fold_estimates(
     return shown, hidden - Counter(feature_of.get(each.term, each.term) for each in shown)
 
 
-def _digits(estimate: Estimate) -> int:
+def digits_for(estimate: Estimate) -> int:
     """Enough for the ends of an interval to differ from one another."""
     error = estimate.std_error or ((estimate.ci_high or 0) - (estimate.ci_low or 0)) / 4
     if not error or not estimate.estimate:

@@ -1,0 +1,84 @@
+"""The screen of `effects`."""
+
+from collections.abc import Iterator, Sequence
+
+from mlecli.model.effects.answers import Answered, Effect
+from mlecli.model.fitted import Fitted
+from mlecli.report.terminal import layout
+from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, p_value, title
+from mlecli.report.terminal.screen import digits_for, errors_used, rows_used, shown_value
+
+
+def predicted(model: Fitted) -> str:
+    """What the model's prediction is, to follow "the"."""
+    support, recipe = model.likelihood.support, model.recipe
+    if support.class_count == 2:
+        is_condition = bool(recipe.target.expression.labels)
+        return f"chance of {model.target}" + ("" if is_condition else f" = {recipe.classes[1]}")
+    if support.labelled:
+        return f"chance of each {model.target}"
+    return (
+        f"share {model.target} / {recipe.trials}"
+        if support.has_trials
+        else f"predicted {model.target}"
+    )
+
+
+def heading(answered: Answered) -> str:
+    what = predicted(answered.model)
+    return f"Average {what}" if answered.are_means else f"Average effects on the {what}"
+
+
+def effects_report(answered: Answered, whole: bool = False) -> Page:
+    shown = answered.effects if whole else layout.folded(answered.effects)
+    yield title(heading(answered))
+    yield Facts(list(_facts(answered)))
+    yield ""
+    yield Grid([*_asked(answered, shown), *_figures(answered, shown)])
+    yield from layout.left_out(len(answered.effects) - len(shown), "more")
+    yield from layout.notes(answered.notes)
+
+
+def _facts(answered: Answered) -> Iterator[tuple[str, str]]:
+    model, rows = answered.model, answered.rows
+    kept = ", with the other columns as they are" if answered.set_columns else ""
+    yield "rows", rows_used(rows.read, rows.used, rows.n) + kept
+    if answered.where:
+        yield "where", answered.where
+    if answered.weighted:
+        yield "weights", model.recipe.weights or ""
+    if model.recipe.offset and model.recipe.offset not in (v.name for v in answered.set_columns):
+        yield "offset", f"{model.recipe.offset_name}, each row's own"
+    if model.draws is not None:
+        yield "errors", f"from {len(model.draws.beta):,} draws of the posterior"
+    elif any(effect.estimate.std_error is not None for effect in answered.effects):
+        own = errors_used(model)
+        yield "errors", "by the delta method" + (f"; {own}" if own else "")
+
+
+def _asked(answered: Answered, shown: Sequence[Effect]) -> Iterator[GridColumn]:
+    questions = [effect.question for effect in shown]
+    # With a row for each class, what was asked stands on the first alone.
+    first = [place == 0 or q is not questions[place - 1] for place, q in enumerate(questions)]
+
+    def once(cells: list[str]) -> list[str]:
+        return [cell if is_first else "" for cell, is_first in zip(cells, first, strict=True)]
+
+    yield GridColumn("term", once([q.subject for q in questions]), "cyan", numeric=False)
+    yield GridColumn("change", once([q.change for q in questions]), "dim", numeric=False)
+    for place, variable in enumerate(answered.set_columns):
+        cells = once([variable.spelt(q.at[place][1]) for q in questions])
+        yield GridColumn(variable.name, cells, "cyan", not (variable.levels or variable.is_date))
+    yield GridColumn("class", [e.estimate.label or "" for e in shown], "cyan", numeric=False)
+
+
+def _figures(answered: Answered, shown: Sequence[Effect]) -> Iterator[GridColumn]:
+    estimates, level = [effect.estimate for effect in shown], f"{100 * answered.level:.10g}%"
+    digits = [digits_for(e) - 1 for e in estimates]
+    pairs = list(zip(estimates, digits, strict=True))
+    yield GridColumn("estimate", [shown_value(e, d) for e, d in pairs], "bold")
+    yield GridColumn("std error", [number(e.std_error, 2) for e in estimates])
+    yield GridColumn(f"{level} low", [number(e.ci_low, d) for e, d in pairs])
+    yield GridColumn(f"{level} high", [number(e.ci_high, d) for e, d in pairs])
+    yield GridColumn("p-value", [p_value(e.p_value) for e in estimates])
+    yield GridColumn("P(> 0)", [number(e.p_positive, 3) for e in estimates])
