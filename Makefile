@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MLECLI := $(BIN)/mlecli
 DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
-	coin separation pipeline tutorial)
+	coin separation mixture pipeline tutorial)
 
 .PHONY: demo demos $(DEMOS) test lint install-check bench coverage
 
@@ -41,6 +41,9 @@ demo-separation: .venv/installed
 	@echo "The MLE does not exist, so the first command exits with 3. A prior rescues the fit."
 	$(MLECLI) fit sample_data/separated.csv; test $$? -eq 3
 	$(MLECLI) fit sample_data/separated.csv --prior gaussian --prior-scale 2
+
+demo-mixture: .venv/installed
+	$(MLECLI) mixture sample_data/geyser.csv --explain
 
 demo-pipeline: .venv/installed
 	cat sample_data/churn.csv | $(MLECLI) fit -y churn --prior gaussian --format csv | cut -d, -f1,3

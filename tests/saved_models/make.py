@@ -8,10 +8,13 @@ Run it when the format changes. The folders of released versions must stay as th
 import sys
 from pathlib import Path
 
+import pandas as pd
+
+import mlecli
 from mlecli.model.storage import VERSION
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from support import KINDS, example, simulate, written
+from support import KINDS, SAMPLES, example, simulate, written
 
 
 def main():
@@ -25,6 +28,11 @@ def main():
         model.save(folder / f"{kind}.json")
         predicted = model.predict(rows, interval=model.uncertainty is not None)
         written(predicted, folder / f"{kind}.predicted.csv")
+    (folder := folder / "mixtures").mkdir(exist_ok=True)
+    mixture = mlecli.mixture(SAMPLES / "geyser.csv")
+    mixture.save(folder / "geyser.json")
+    rows = pd.DataFrame({"duration": [4.4, 1.9, 3.1, 2], "wait": [81, 50, 66, 95]})
+    written(rows.join(mixture.predict(rows)), folder / "geyser.predicted.csv")
 
 
 if __name__ == "__main__":
