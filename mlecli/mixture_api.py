@@ -95,11 +95,13 @@ class Mixture(FittedMixture, Usable):
             )
         return new_rows.Classifying(self, data, reading)
 
-    def score(self, data: Source, *, missing: str | None = None, **reading: Any) -> MixtureScore:
+    def score(
+        self, data: Source, *, missing: str | None = None, where: str | None = None, **reading: Any
+    ) -> MixtureScore:
         if reading.keys() & {"threshold", "diagnostics"}:
             raise BadInput("--threshold and --plot judge a target, and a mixture has none.")
         with on_cluster(data, reading) as data, one_blas_thread():
-            scored = new_rows.score_mixture(self, data, ReadOptions(**reading), missing)
+            scored = new_rows.score_mixture(self, data, ReadOptions(**reading), missing, where)
         return as_result(MixtureScore, scored)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -156,3 +156,13 @@ def test_an_emptied_field_is_harmless_or_refused(saved, tmp_path):
             except BadInput:
                 refused += 1
     assert refused > 20
+
+
+def test_where_keeps_some_rows_to_fit_or_to_score(saved):
+    frame, where = pd.read_csv(GEYSER), ("--where", "wait > 70", "--format", "json")
+    kept = frame[frame.wait > 70]
+    fitted = cli("mixture", GEYSER, "-k", 1, *where).json
+    assert (fitted["rows"], fitted["where"]) == ({"read": 300, "used": len(kept)}, "wait > 70")
+    assert fitted["components"][0]["mean"] == pytest.approx(kept.mean().tolist())
+    score, expected = cli("score", saved[0], GEYSER, *where).json, mlecli.load(saved[0]).score(kept)
+    assert score["log_likelihood"] == pytest.approx(expected.log_likelihood)

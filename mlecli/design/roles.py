@@ -202,7 +202,8 @@ def assign_numbers(table: Table, options: ColumnOptions) -> Roles:
     request = _Request.of(options, list(columns))
     chosen, unfit, weights = request.features, {}, request.given.get("weights")
     if chosen is None:
-        unfit = {name: "it holds text" for name in request.spare if columns[name].kind is Kind.TEXT}
+        texts = [name for name in request.spare if columns[name].kind is Kind.TEXT]
+        unfit = dict.fromkeys(texts, "text, where numbers are needed")
         unfit |= _unfit(table, [columns[name] for name in request.spare], grouped=False)
         chosen = [name for name in request.spare if name not in unfit]
     for name in chosen:

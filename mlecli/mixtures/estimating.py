@@ -49,7 +49,7 @@ def estimate(
         notes.append(f"{far}. Such rows stretch a component, and can hide groups")
     return FittedMixture(
         used.recipe,
-        Counts(used.table.rows, rows.shape.rows, n, n),
+        Counts(used.table.rows_read, rows.shape.rows, n, n),
         rivals[0].covariance,
         components,
         Component(1.0, tuple(profile.mean.tolist()), as_vectors(profile.root.T @ profile.root)),

@@ -10,7 +10,7 @@ from mlecli.options import settle_choices
 
 COVARIANCES = ("full", "tied", "diagonal", "spherical")
 MOST_COMPONENTS, MOST_STARTS = 50, 500
-COLUMN_KEYWORDS = ("features", "drop", "missing", "weights", "weights_are")
+COLUMN_KEYWORDS = ("features", "drop", "where", "missing", "weights", "weights_are")
 """Those of a fit's column options that have a meaning without a target."""
 NUMBERS = re.compile(r"([0-9]{1,9})(?: *(?:-|:|\.\.) *([0-9]{1,9}))?")
 

@@ -75,9 +75,13 @@ class ScoredMixture:
 
 
 def score_mixture(
-    model: FittedMixture, source: Source, reading: ReadOptions, missing: str | None
+    model: FittedMixture,
+    source: Source,
+    reading: ReadOptions,
+    missing: str | None,
+    where: str | None,
 ) -> ScoredMixture:
-    table, recipe = read_to_score(model, source, reading, missing)
+    table, recipe = read_to_score(model, source, reading, missing, where)
     used, remarks = UsedRows(table, recipe), Remarks()
     checks.refuse_negative_weights(used)
     for part in chunks_of(table).map(partial(_remarks, model, used.columns)):
@@ -97,7 +101,7 @@ def score_mixture(
     n = float(rows.shape.rows) if recipe.weights_are == "sampling" else mass
     return ScoredMixture(
         model,
-        table.rows,
+        table.rows_read,
         rows.shape.rows,
         n,
         mixture.log_likelihood * n / mass,

@@ -48,6 +48,7 @@ def mixture_document(model: FittedMixture) -> Record:
     ]
     return {
         **_heading(model, rows.read, rows.used, rows.n),
+        "where": recipe.where,
         "weights_are": recipe.weights and recipe.weights_are,
         "columns": list(model.columns),
         "components": components,

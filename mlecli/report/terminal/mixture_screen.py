@@ -62,6 +62,8 @@ def _choices(model: FittedMixture) -> Iterator[tuple[str, str]]:
     chosen = ", chosen by BIC" if len({rival.covariance for rival in model.rivals}) > 1 else ""
     yield "covariance", f"{model.covariance} ({FORMS[model.covariance]}){chosen}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
+    if model.recipe.where:
+        yield "where", model.recipe.where
     if model.recipe.weights:
         yield "weights", weights_used(model.recipe)
 
