@@ -9,7 +9,7 @@ import pytest
 from scipy import special
 from support import SAMPLES, cli, refusal, written
 from test_mixtures import arrays, groups, log_terms
-from test_saved_models import places
+from test_saved_models import emptied
 
 import mlecli
 from mlecli import BadInput
@@ -143,18 +143,14 @@ def test_a_damaged_model_is_refused(saved, tmp_path, damage):
 
 
 def test_an_emptied_field_is_harmless_or_refused(saved, tmp_path):
-    content, path, refused = json.loads(saved[0].read_text()), tmp_path / "model.json", 0
-    frame = pd.read_csv(GEYSER)[:3]
-    for node, key in places(content):
-        if kept := node[key]:
-            node[key] = type(kept)()
-            path.write_text(json.dumps(content))
-            node[key] = kept
-            try:
-                model = mlecli.load(path)
-                repr(model), model.to_dict(), model.explain(), model.score(frame)
-            except BadInput:
-                refused += 1
+    (path := tmp_path / "model.json").write_text(saved[0].read_text())
+    frame, refused = pd.read_csv(GEYSER)[:3], 0
+    for _ in emptied(path):
+        try:
+            model = mlecli.load(path)
+            repr(model), model.to_dict(), model.explain(), model.score(frame)
+        except BadInput:
+            refused += 1
     assert refused > 20
 
 

@@ -119,21 +119,27 @@ def places(node):
             yield from places(node[key])
 
 
-@pytest.mark.parametrize("kind", ["tuned", "clustered", "categorical-gaussian"])
-def test_an_emptied_field_is_harmless_or_refused(tmp_path, kind):
-    path, faults = tmp_path / "model.json", []
-    example(kind)[1].save(path)
+def emptied(path):
+    """Write the saved model again with each field emptied in turn, and give that field's key."""
     content = json.loads(path.read_text())
     for node, key in places(content):
         if kept := node[key]:
             node[key] = type(kept)()
             path.write_text(json.dumps(content))
             node[key] = kept
-            try:
-                model = mlecli.load(path)
-                model.to_dict(), model.explain()
-            except BadInput:
-                pass
-            except Exception as error:
-                faults.append((key, error))
+            yield key
+
+
+@pytest.mark.parametrize("kind", ["tuned", "clustered", "categorical-gaussian"])
+def test_an_emptied_field_is_harmless_or_refused(tmp_path, kind):
+    path, faults = tmp_path / "model.json", []
+    example(kind)[1].save(path)
+    for key in emptied(path):
+        try:
+            model = mlecli.load(path)
+            model.to_dict(), model.explain()
+        except BadInput:
+            pass
+        except Exception as error:
+            faults.append((key, error))
     assert faults == []
