@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mlecli.effects_api import Effects, SideBySide, side_by_side
     from mlecli.errors import BadInput, MlecliError, NoEstimate
     from mlecli.mixture_api import Mixture
+    from mlecli.sample_api import Sample, sample
 
 __all__ = [
     "BadInput",
@@ -33,6 +34,7 @@ __all__ = [
     "MlecliError",
     "Model",
     "NoEstimate",
+    "Sample",
     "Score",
     "SideBySide",
     "compare",
@@ -40,6 +42,7 @@ __all__ = [
     "inspect",
     "load",
     "mixture",
+    "sample",
     "side_by_side",
 ]
 
@@ -49,9 +52,8 @@ def __getattr__(name: str) -> "Any":
         raise AttributeError(f"module 'mlecli' has no attribute {name!r}")
     from importlib import import_module
 
-    modules = (
-        import_module(f"mlecli.{home}") for home in ("errors", "api", "effects_api", "mixture_api")
-    )
+    homes = ("errors", "api", "sample_api", "effects_api", "mixture_api")
+    modules = (import_module(f"mlecli.{home}") for home in homes)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

@@ -9,6 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from mlecli.cluster import on_cluster
 from mlecli.design import building, roles
 from mlecli.errors import BadInput
@@ -133,17 +135,25 @@ class Model(Fitted, Usable):
     __repr__ = Usable.__repr__
 
     def page(self, whole: bool = False) -> "Page":
-        from mlecli.report.terminal.screen import fit_report
+        from mlecli.report.terminal import posterior_screen, screen, update_screen
 
-        return fit_report(self, whole)
+        if self.sampling is not None:
+            return posterior_screen.posterior_report(self, self.sampling, whole)
+        if self.update is not None:
+            return update_screen.update_report(self, self.update, whole)
+        return screen.fit_report(self, whole)
 
     def csv_rows(self) -> records.Records:
         return records.term_rows(self)
 
     def derivation(self) -> "Page":
-        from mlecli.report.terminal.explain import derivation
+        from mlecli.report.terminal import explain, posterior_screen, update_screen
 
-        return derivation(self)
+        if self.sampling is not None:
+            return posterior_screen.posterior_derivation(self, self.sampling)
+        if self.update is not None:
+            return update_screen.update_derivation(self, self.update)
+        return explain.derivation(self)
 
     def _prediction(self, data: Source, reading: ReadOptions, level: float | None) -> Prediction:
         return Prediction(self, data, reading, level)
@@ -189,12 +199,26 @@ def fit(data: Source, **keywords: Any) -> Model:
         survey = building.survey(roles.read_table(data, options), options)
         if survey.used.recipe.groups:
             raise BadInput("fit does not take groups.", "Name their columns in --categorical.")
+        if options.prior.on_chances or options.prior.prior_mean is not None:
+            return _without_features(survey, options)
         fitter = Fitter.of(building.build(survey, options), options)
         frozen, diagnostics = fitter.frozen(survey.used), None
         if options.inference.diagnostics:
             from mlecli.workflows.diagnostics import diagnose
 
             diagnostics = diagnose(fitter, frozen, survey.used)
+    return as_result(Model, frozen, diagnostics=diagnostics)
+
+
+def _without_features(survey: building.Survey, options: Options) -> Model:
+    from mlecli.featureless.coin import Coin
+    from mlecli.featureless.mean import MeanFit
+    from mlecli.workflows.diagnostics import Diagnostics
+
+    fit = (Coin if options.prior.on_chances else MeanFit).of(survey, options)
+    frozen, diagnostics = fit.frozen(survey.used), None
+    if options.inference.diagnostics:
+        diagnostics = Diagnostics(np.ones(1), None, (), None, None, bayes=fit.curves())
     return as_result(Model, frozen, diagnostics=diagnostics)
 
 

@@ -36,14 +36,14 @@ def check_outputs(model: Path | None, picture: Path | None) -> None:
     if len({os.path.realpath(expanded(path)) for path, _ in outputs}) < len(outputs):
         raise BadInput(f"--save and --plot both name {str(model)!r}.", "Give each its own name.")
     for path, kind in outputs:
-        _check(expanded(path), kind)
+        check_output(expanded(path), kind)
 
 
 def write_whole(path: Path, content: bytes, kind: Output) -> None:
     path = expanded(path)
-    _check(path, kind)
+    check_output(path, kind)
     try:
-        if _is_stream(path):
+        if is_stream(path):
             path.write_bytes(content)
         else:
             _replace(path, content)
@@ -51,15 +51,15 @@ def write_whole(path: Path, content: bytes, kind: Output) -> None:
         raise _unwritable(path, error) from None
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a terminal holds nothing that could be lost."""
     return path.is_fifo() or path.is_char_device()
 
 
-def _check(path: Path, kind: Output) -> None:
+def check_output(path: Path, kind: Output) -> None:
     name = repr(str(path))
     try:
-        if _is_stream(path):
+        if is_stream(path):
             return
         if path.is_symlink():
             raise BadInput(f"{name} is a link, and what it leads to is kept.", ANOTHER_NAME)

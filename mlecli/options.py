@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from mlecli.declaration import option
 from mlecli.errors import BadInput, listing
-from mlecli.likelihoods import LIKELIHOODS
+from mlecli.likelihoods import LIKELIHOODS, support, usual_noise
 from mlecli.likelihoods.links import CHANCE_LINKS
 from mlecli.priors import PRIORS
+from mlecli.priors.pseudo_counts import COUNT_PRIORS, parse_counts
 from mlecli.reading import ReadOptions
 
 Group = TypeVar("Group")
@@ -147,12 +148,19 @@ class PriorOptions:
         None,
         "--prior",
         "NAME",
-        f"none (default), {', '.join(f'{p.name} ({p.nickname})' for p in PRIORS.values())}.",
-        choices=PRIOR_NAMES,
+        f"none (default), {', '.join(f'{p.name} ({p.nickname})' for p in PRIORS.values())}. "
+        f"With no features, also {' and '.join(COUNT_PRIORS)}.",
+        choices=(*PRIOR_NAMES, *COUNT_PRIORS),
     )
     lambda_: float | None = option(None, "--lambda", "L", "Minimise loss + L * penalty.", float)
     prior_scale: float | None = option(
         None, "--prior-scale", "S", "The prior's scale, from which lambda follows.", float
+    )
+    prior_mean: float | None = option(
+        None, "--prior-mean", "M", "With no features, the prior's guess at the mean.", float
+    )
+    prior_counts: Sequence[float] | None = option(
+        None, "--prior-counts", "A,B", "Of a beta or dirichlet prior. Default: 2 each.", list
     )
     l1_share: float | None = option(
         None, "--l1-share", "A", "Of an elastic net: 0.5 by default.", float
@@ -189,6 +197,37 @@ class PriorOptions:
             raise BadInput(f"{given[0]} needs a prior.", "Add --prior gaussian or --prior laplace.")
         if not 2 <= self.folds <= MOST_FOLDS:
             raise BadInput(f"--folds must be from 2 to {MOST_FOLDS:,}, not {self.folds}.")
+        self._check_featureless(given)
+
+    def _check_featureless(self, given: list[str]) -> None:
+        """`given` are the options that set a strength, or exempt a weight."""
+        if self.prior_counts is not None:
+            object.__setattr__(self, "prior_counts", parse_counts(self.prior_counts))
+            if not self.on_chances:
+                raise BadInput("--prior-counts needs --prior beta or --prior dirichlet.")
+        others = {
+            "--prior-mean": self.prior_mean is not None,
+            "--l1-share": self.l1_share is not None,
+            "--no-standardize": not self.standardize,
+        }
+        if self.on_chances and (unsuited := [*given, *filter(others.get, others)]):
+            raise BadInput(
+                f"{unsuited[0]} does not suit a {self.prior} prior.",
+                "Set its strength with --prior-counts.",
+            )
+        if self.prior_mean is not None:
+            if not abs(self.prior_mean) <= 1e100:
+                raise BadInput(f"--prior-mean must be a number, not {self.prior_mean:g}.")
+            if given not in (["--prior-scale"], ["--lambda"]):
+                raise BadInput(
+                    "--prior-mean takes a prior and its scale, and no other strength.",
+                    "Give it with --prior gaussian --prior-scale S.",
+                )
+
+    @property
+    def on_chances(self) -> bool:
+        """Whether the prior is on the probabilities of a coin or a die."""
+        return self.prior in COUNT_PRIORS
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -235,7 +274,12 @@ class Options:
 
     @property
     def noise(self) -> str | None:
-        return self.likelihood.noise
+        """As given, or as a prior on probabilities implies."""
+        if self.likelihood.noise or not self.prior.on_chances:
+            return self.likelihood.noise
+        if not COUNT_PRIORS[str(self.prior.prior)].two_sided:
+            return usual_noise(support.LABELS)
+        return usual_noise(support.SUCCESSES if self.columns.trials else support.TWO_LABELS)
 
 
 def take(group: type[Group], keywords: dict[str, Any]) -> Group:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mlecli import __version__
-from mlecli.cli import compare, effects, fit, inspect, mixture, predict, score, show
+from mlecli.cli import compare, effects, fit, inspect, mixture, predict, sample, score, show
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,7 +32,7 @@ def _root(
     """Maximum-likelihood and MAP estimation: a noise model is a loss, a prior is a regulariser."""
 
 
-for module in (inspect, compare, fit, mixture, show, effects, score, predict):
+for module in (inspect, compare, fit, sample, mixture, show, effects, score, predict):
     app.command(
         module.__name__.rpartition(".")[2],
         epilog="\n".join(["Examples:", *module.EXAMPLES]),

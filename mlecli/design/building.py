@@ -107,6 +107,8 @@ def build(surveyed: Survey, options: Options) -> Design:
     raw = _rows(surveyed, encoder, tabulation.rows)
     moments, totals = measure(raw, likelihood)
     checks.check_values(used, encoder, likelihood, moments, totals)
+    if not options.prior.on_chances:
+        checks.check_outcomes(recipe, likelihood, totals)
     if recipe.weights_are == "sampling":  # The sum of the scaled weights, without its rounding.
         totals = replace(totals, n=float(tabulation.rows))
     scaling = _scaling(encoder, likelihood, moments)

@@ -10,7 +10,7 @@ from mlecli.arrays import Floats, Mask
 from mlecli.design.encoder import Encoder
 from mlecli.design.expressions import Expression
 from mlecli.design.moments import Moments, Totals
-from mlecli.design.recipe import Number
+from mlecli.design.recipe import Number, Recipe
 from mlecli.design.refusals import leave_out, together
 from mlecli.design.used_rows import UsedRows
 from mlecli.design.values import Values
@@ -67,13 +67,16 @@ def check_values(
         raise BadInput(
             f"Every number of trials in {recipe.trials!r} is 0, so nothing was observed."
         )
+    names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
+    check_sizes(replace(used, recipe=recipe), names, moments.size)
+
+
+def check_outcomes(recipe: Recipe, likelihood: Likelihood, totals: Totals) -> None:
     if why := likelihood.degenerate(totals.mean):
         raise NoEstimate(
             f"The target {recipe.target.name!r} {why}, so its estimate is infinite.",
             "Add rows that have one, or choose another --target.",
         )
-    names = [*(recipe.terms[place] for place in encoder.at), recipe.target.name, recipe.offset]
-    check_sizes(replace(used, recipe=recipe), names, moments.size)
 
 
 def check_sizes(used: UsedRows, names: Sequence[str | None], size: Floats) -> None:

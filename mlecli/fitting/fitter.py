@@ -58,7 +58,10 @@ class Fitter:
     @classmethod
     def of(cls, design: Design, options: Options) -> "Fitter":
         uncertainty.check_request(design, options)
-        setup = formulation.formulate(design, options)
+        return cls.formulated(design, options, formulation.formulate(design, options))
+
+    @classmethod
+    def formulated(cls, design: Design, options: Options, setup: Formulation) -> "Fitter":
         try:
             design, setup, tuned = dispersion.tune(design, setup, options)
         except proof.CompleteSeparation as separation:
@@ -140,7 +143,7 @@ class Fitter:
             recipe=design.recipe,
             rows=Counts(used.table.rows_read, design.rows.shape.rows, totals.n, totals.trials),
             estimates=self.estimates.table(level, self.likelihood.scale == 0),
-            parameters=_as_json(self.likelihood.in_json([*own, *usual])),
+            parameters=as_json(self.likelihood.in_json([*own, *usual])),
             log_likelihood=finite(self.log_likelihood),
             loss=self.deviance + totals.least_loss,
             prior=self._prior(),
@@ -303,7 +306,7 @@ def _as_estimate(parameter: Parameter) -> Estimate:
     return Estimate(name, label, finite(value), None, finite(low), finite(high))
 
 
-def _as_json(parameters: list[Parameter]) -> dict[str, Any]:
+def as_json(parameters: list[Parameter]) -> dict[str, Any]:
     document: dict[str, Any] = {}
     for parameter in parameters:
         if parameter.label is None:

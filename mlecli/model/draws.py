@@ -1,4 +1,4 @@
-"""What a model keeps of its posterior: draws, their certificate, or a one-parameter update."""
+"""What a model keeps of its posterior: draws, and their certificate."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,41 @@ class Draws:
     def beta(self) -> Floats:
         """(draws, outputs, width)."""
         return np.array(self.coefficients)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The log-likelihood of each row under the posterior of the others, summed."""
+
+    log_likelihood: float
+    std_error: float
+    effective_parameters: float
+    pareto_k: float | None
+    """The worst row's, of those whose weights are uneven enough to need smoothing."""
+    pareto_limit: float
+    unreliable_rows: int
+    """Those past that limit."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the draws were made, and their certificate: the worst figures of all that is reported."""
+
+    method: str
+    chains: int
+    draws: int
+    divergences: int
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+    seed: int
+    assumed: dict[str, str]
+    """The prior on each kind of unknown, in words."""
+    modes: tuple[float | None, ...]
+    """The MAP of each estimate."""
+    spreads: tuple[Estimate, ...] = ()
+    """Those that are no parameter of the likelihood, such as the prior's scale."""
+    left_out: LeftOut | None = None
 
 
 def summarise(term: str, label: str | None, values: Floats, level: float) -> Estimate:

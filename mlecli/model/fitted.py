@@ -9,7 +9,7 @@ import numpy as np
 from mlecli.design.recipe import Recipe
 from mlecli.errors import BadInput
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
-from mlecli.model.draws import Draws
+from mlecli.model.draws import Draws, Sampling
 from mlecli.model.parts import (
     Certificate,
     Counts,
@@ -20,6 +20,7 @@ from mlecli.model.parts import (
     Training,
     Uncertainty,
 )
+from mlecli.model.update import Update
 from mlecli.priors import PRIORS, Prior
 
 
@@ -57,6 +58,9 @@ class Fitted:
     """The likelihood's."""
     draws: Draws | None = None
     """From the posterior, if it was sampled. The predictor then holds their mean."""
+    sampling: Sampling | None = None
+    update: Update | None = None
+    """For a prior with no features."""
 
     @cached_property
     def likelihood(self) -> Likelihood:

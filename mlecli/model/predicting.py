@@ -20,6 +20,7 @@ from mlecli.model.matching import (
     without_idle_features,
 )
 from mlecli.model.parts import LARGEST_SAVED_COVARIANCE
+from mlecli.model.predictive import Predictive
 from mlecli.options import check_level
 from mlecli.reading import Chunk, Column, ReadOptions, Scan, Source
 from mlecli.tails import critical_value
@@ -86,8 +87,10 @@ class Prediction(Predicting):
         """With a `level`, intervals are added."""
         if level is not None:
             check_level(level)
-            _check_intervals(model)
+            if model.draws is None:
+                _check_intervals(model)
         self.model, self.level, self._unsure = without_idle_features(model), level, 0
+        self._predictive = model.draws and Predictive(self.model, level)
         super().__init__(self.model, source, reading)
 
     @property
@@ -111,14 +114,18 @@ class Prediction(Predicting):
         applied = Applier(model, self._columns())(chunk)
         self._remarks.add(applied.remarks)
         eta = applied.eta + model.predictor.target_shift
-        labels = np.where(applied.usable, likelihood.likeliest(eta), -1)
-        numbers = np.where(applied.usable, likelihood.expected(eta), np.nan)
+        with np.errstate(all="ignore"):
+            if self._predictive:
+                expected, ends = self._predictive.figures(applied)
+                labels = expected.argmax(axis=0)
+            else:
+                labels, expected = likelihood.likeliest(eta), likelihood.expected(eta)
+                ends = np.vstack(self._interval(applied, eta, self.level)) if self.level else eta
+        numbers = np.where(applied.usable, expected, np.nan)
         if self.level is not None:
             self._unsure += int((applied.usable & ~applied.sure).sum())
-            with np.errstate(all="ignore"):
-                ends = np.vstack(self._interval(applied, eta, self.level))
             numbers = np.vstack([numbers, np.where(applied.sure & np.isfinite(ends), ends, np.nan)])
-        return Predicted(labels, numbers)
+        return Predicted(np.where(applied.usable, labels, -1), numbers)
 
     def _interval(self, applied: Applied, eta: Floats, level: float) -> tuple[Floats, Floats]:
         model, root = self.model, self.model.predictor.root

@@ -26,6 +26,7 @@ from mlecli.model.matching import (
     without_idle_features,
 )
 from mlecli.model.parts import finite
+from mlecli.model.predictive import Predictive
 from mlecli.options import choice
 from mlecli.reading import Chunk, ReadOptions, Source, Table
 from mlecli.rows.block import Block
@@ -85,6 +86,8 @@ class _Sums:
     ranked: tuple[Floats, Floats] | None
     """For two labels: each distinct eta, and the weight of each label there."""
     brier: float
+    predictive: float = 0.0
+    """The log-likelihood, averaged over a posterior's draws."""
 
 
 def score(model: Fitted, source: Source, reading: ReadOptions, options: ScoreOptions) -> Scored:
@@ -110,6 +113,8 @@ def score(model: Fitted, source: Source, reading: ReadOptions, options: ScoreOpt
         Performance(finite(each.log_likelihood(value, n) + best), finite(value + least))
         for value, least, each in zip(deviance, leasts, both, strict=True)
     )
+    if model.draws is not None:
+        fit = replace(fit, log_likelihood=finite(sum(part.predictive for part in parts)))
     if fit.log_likelihood is None and likelihood.has_density:
         notes.append("The log-likelihood is infinite: the model holds some rows to be impossible")
     metrics, confusion = (
@@ -196,8 +201,13 @@ def _chunk_sums(applier: Applier, coarse: bool, threshold: float | None, chunk: 
     applied = applier(chunk)
     block = applier.encoder.block(chunk, np.arange(len(chunk)), applied.x)
     rows = np.flatnonzero(applied.usable & (block.weight > 0))
-    block = replace(block, x=applied.x.select(rows[:0])).take(rows)
-    return _sums(applier.model, block, applied.eta[:, rows], applied.remarks, coarse, threshold)
+    model, eta = applier.model, applied.eta[:, rows]
+    used = replace(block, x=applied.x.select(rows[:0])).take(rows)
+    if model.draws is None:
+        return _sums(model, used, eta, applied.remarks, coarse, threshold)
+    expected, logarithms = Predictive(model).scores(applied, block.response)
+    sums = _sums(model, used, eta, applied.remarks, coarse, threshold, expected[:, rows])
+    return replace(sums, predictive=float(logarithms[rows] @ used.weight))
 
 
 def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
@@ -229,7 +239,9 @@ def _sums(
     remarks: Remarks,
     coarse: bool,
     threshold: float | None,
+    expected: Floats | None = None,
 ) -> _Sums:
+    """The metrics are of what is `expected`, if that is not what `eta` alone gives."""
     likelihood, response, weight = model.likelihood, block.response, block.weight
     baseline = np.array(model.predictor.baseline)[:, None] + np.zeros(len(block))
     if block.offset is not None:
@@ -244,20 +256,23 @@ def _sums(
     totals = np.array([np.ones(len(block)), *constants]) @ weight
     ranked, brier = None, 0.0
     if classes := len(likelihood.classes):
-        chances = likelihood.expected(eta)
+        chances = likelihood.expected(eta) if expected is None else expected
+        likeliest = likelihood.likeliest(eta) if expected is None else expected.argmax(axis=0)
         brier = np.square(chances - (block.y == np.arange(classes)[:, None])).sum(axis=0) @ weight
-        chosen = likelihood.likeliest(eta) if threshold is None else chances[1] > threshold
+        chosen = likeliest if threshold is None else chances[1] > threshold
         cells: Ints = block.y.astype(np.intp) * classes + chosen
         tally = np.bincount(cells, weight, classes**2).reshape(classes, classes).astype(np.float64)
         if classes == 2:
-            odds = eta[-1] - eta[:-1].sum(axis=0)
+            logits = eta if expected is None else np.log(expected + 1e-300)
+            odds = logits[-1] - logits[:-1].sum(axis=0)
             odds = np.rint(np.clip(odds, -100, 100) * 4096) if coarse else odds
             ranked = odds, np.array([weight * (block.y == 0), weight * (block.y == 1)])
     else:
-        error = block.y - likelihood.mean(eta)[0] * (1 if block.trials is None else block.trials)
-        mean = block.y @ weight / (weight.sum() or 1.0)
-        squares = np.square(block.y - mean) @ weight
-        tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, mean, squares])
+        mean = likelihood.mean(eta) if expected is None else expected - model.predictor.target_shift
+        error = block.y - mean[0] * (1 if block.trials is None else block.trials)
+        centre = block.y @ weight / (weight.sum() or 1.0)
+        squares = np.square(block.y - centre) @ weight
+        tally = np.array([np.square(error) @ weight, np.abs(error) @ weight, centre, squares])
     return _Sums(len(block), remarks, totals, deviance, tally, ranked, brier)
 
 

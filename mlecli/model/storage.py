@@ -14,6 +14,7 @@ from mlecli import files
 from mlecli.design.expressions import Expression
 from mlecli.errors import BadInput
 from mlecli.model.fitted import Fitted
+from mlecli.priors.pseudo_counts import COUNT_PRIORS
 from mlecli.version import __version__
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def _check(model: Fitted) -> None:
     agreements = {
         "classes": (classes >= 2) == kind.labelled and classes == (kind.class_count or classes),
         "trials": (recipe.trials is not None) == kind.has_trials,
-        "prior": prior is None or model.prior_of(prior) is not None,
+        "prior": prior is None or prior.name in COUNT_PRIORS or model.prior_of(prior) is not None,
         "rows": min(model.rows.n, model.rows.trials) > 0,
         "strength": prior is None
         or (prior.strength > 0 and (prior.scale is None or prior.scale > 0 or exact)),
@@ -135,6 +136,8 @@ def _check(model: Fitted) -> None:
         "shapes' errors": np.size(predictor.shape_root)
         == len(predictor.covariance_root or ()) * len(predictor.shapes),
         "errors": predictor.covariance_root != () or not any(e.std_error for e in model.estimates),
+        "draws": _draws_agree(model),
+        "update": model.update is None or (prior is not None and model.update.is_sound),
         "training": training is None
         or (
             training.spellings.keys() >= set(recipe.columns)
@@ -146,6 +149,18 @@ def _check(model: Fitted) -> None:
         raise ValueError(part)
     for expression in recipe.expressions:
         _try_out(expression)
+
+
+def _draws_agree(model: Fitted) -> bool:
+    if model.draws is None or model.sampling is None:
+        return model.draws is None and model.sampling is None
+    count, predictor = len(model.draws.scales), model.predictor
+    return (
+        model.draws.beta.shape == (count, *predictor.beta.shape)
+        and np.shape(model.draws.shapes) == (count, len(predictor.shapes))
+        and min(*model.draws.scales, model.sampling.ess_bulk) > 0
+        and len(model.sampling.modes) == len(model.estimates)
+    )
 
 
 def _try_out(expression: Expression) -> None:

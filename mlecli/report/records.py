@@ -35,6 +35,8 @@ def term_rows(model: Fitted) -> Records:
         if model.exponentiate:
             row["ratio"], row["ratio_low"], row["ratio_high"] = ratios(model, estimate)
         rows.append(row | {"df": estimate.df})
+    if model.sampling is not None:
+        rows = [row | {"map": mode} for row, mode in zip(rows, model.sampling.modes, strict=True)]
     return rows
 
 
@@ -134,8 +136,25 @@ def fit_document(model: Fitted) -> Record:
             "mean_loss": list(tuning.means),
             "std_error": list(tuning.errors),
         },
+        **_posterior(model),
         "notes": list(model.notes),
     }
+
+
+def _posterior(model: Fitted) -> Record:
+    if model.update is not None:
+        update = asdict(model.update)
+        return {"update": update | {"parameters": list(update["parameters"])}}
+    if model.sampling is None:
+        return {}
+    sampler = asdict(model.sampling)
+    del sampler["modes"]
+    spreads = {
+        each["term"]: {key: each[key] for key in ("estimate", "std_error", "ci_low", "ci_high")}
+        for each in sampler.pop("spreads")
+    }
+    more = {"priors": sampler.pop("assumed"), "spreads": spreads, "loo": sampler.pop("left_out")}
+    return more | {"sampler": sampler}
 
 
 def references(model: Fitted) -> dict[str, str]:

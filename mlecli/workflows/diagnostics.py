@@ -9,6 +9,7 @@ import numpy as np
 from mlecli import progress
 from mlecli.arrays import Floats, Ints
 from mlecli.design.used_rows import UsedRows
+from mlecli.featureless.bayes_curves import BayesCurves, of_fit
 from mlecli.fitting.fitter import Fitter
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.model.curves import Calibration, group_count
@@ -74,6 +75,8 @@ class Diagnostics:
     belief: Belief | None
     curve: FittedCurve | None = None
     """If the features use one column."""
+    bayes: tuple[BayesCurves, ...] = ()
+    """With no features, for each parameter."""
 
 
 def diagnose(fit: Fitter, model: Fitted, used: UsedRows) -> Diagnostics:
@@ -90,7 +93,8 @@ def diagnose(fit: Fitter, model: Fitted, used: UsedRows) -> Diagnostics:
         traces = _traces(fit, units)
         output, column = traces.places[0]
         belief = _belief(fit, prior, output, column, units[column]) if likelihood.scale else None
-    return Diagnostics(spread, residuals, calibration, traces, belief, fitted_curve(model, used))
+    curve = fitted_curve(model, used)
+    return Diagnostics(spread, residuals, calibration, traces, belief, curve, of_fit(fit))
 
 
 def _residuals(fit: Fitter, noise: Likelihood) -> Residuals:

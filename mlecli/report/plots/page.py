@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from mlecli.errors import counted
 from mlecli.model.fitted import Fitted
 from mlecli.report.plots import checks_panel, curve_panel, estimates_panel, prior_panels
+from mlecli.report.plots.bayes_panels import bayes_rows
 from mlecli.report.plots.style import MUTED, Panel, inches, short, styled
 from mlecli.report.terminal.layout import number, total
 from mlecli.report.terminal.screen import loss_title, prior_title
@@ -37,11 +38,13 @@ def render(poster: Callable[[], Poster], form: str, metadata: dict[str, None]) -
 
 
 def fit_poster(model: Fitted, diagnostics: Diagnostics) -> Poster:
-    rows = [
-        [curve_panel.panel(diagnostics.curve)] if diagnostics.curve else [],
-        [estimates_panel.panel(model, diagnostics.spread), checks_panel.panel(model, diagnostics)],
-        prior_panels.panels(model, diagnostics),
-    ]
+    rows = bayes_rows(diagnostics.bayes)
+    if diagnostics.curve:
+        rows.append([curve_panel.panel(diagnostics.curve)])
+    if model.update is None:
+        estimates = estimates_panel.panel(model, diagnostics.spread)
+        rows.append([estimates, checks_panel.panel(model, diagnostics)])
+        rows.append(prior_panels.panels(model, diagnostics))
     kind = "MAP" if model.prior else "Maximum-likelihood"
     return Poster(f"{kind} fit of {short(model.target, 50)}", _facts(model), rows)
 
@@ -62,7 +65,9 @@ def _page(poster: Poster) -> Figure:
 
 def _facts(model: Fitted) -> list[str]:
     facts = [loss_title(model)]
-    if model.prior:
+    if model.update:
+        facts += [f"prior {model.update.prior}", f"posterior {model.update.posterior}"]
+    elif model.prior:
         facts += [prior_title(model.prior), f"lambda {number(model.prior.strength, 4)}"]
     facts.append(counted(model.rows.used, "row"))
     return [*facts, f"log-likelihood {total(model.log_likelihood)}"]

@@ -1,6 +1,7 @@
 """The panels about a prior: the lambda path, cross-validation, and one weight's posterior."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,6 +29,11 @@ from mlecli.workflows.diagnostics import Belief, Diagnostics, Traces
 RULES = {
     "cv": "The lowest point sets lambda.",
     "cv-1se": "Lambda is the strongest within a standard error of the lowest point.",
+}
+CURVES: dict[str, dict[str, Any]] = {
+    "prior": {"color": GREEN, "linewidth": 1.6, "zorder": 3},
+    "likelihood": {"color": ORANGE, "linewidth": 1.6, "zorder": 3, "linestyle": "--"},
+    "posterior": {"color": BLUE, "linewidth": 2},
 }
 NAME_GAP = 0.065
 """Between the names beside the path, as a share of its height."""
@@ -126,14 +132,18 @@ def _belief(name: str, belief: Belief) -> Panel:
     return Panel("Prior, likelihood and posterior", caption, partial(_paint_belief, belief))
 
 
-def _paint_belief(belief: Belief, axes: Axes) -> None:
-    axes.fill_between(belief.grid, belief.posterior, color=PALE_BLUE, alpha=0.6, linewidth=0)
-    curves = [
-        *axes.plot(belief.grid, belief.prior, color=GREEN, linewidth=1.6, zorder=3),
-        *axes.plot(belief.grid, belief.likelihood, "--", color=ORANGE, linewidth=1.6, zorder=3),
-        *axes.plot(belief.grid, belief.posterior, color=BLUE, linewidth=2),
-    ]
-    axes.plot(belief.estimate, 1, "o", color=BLUE, markersize=5, zorder=4)
-    density_axes(axes, 1, curves, ["prior", "likelihood", "posterior"])
+def paint_curves(grid: Floats, heights: dict[str, Floats], peak: float, axes: Axes) -> None:
+    """Curves that each reach 1. The last is filled, and its `peak` marked."""
+    last = [*heights][-1]
+    axes.fill_between(grid, heights[last], color=PALE_BLUE, alpha=0.6, linewidth=0)
+    lines = [axes.plot(grid, each, **CURVES[name])[0] for name, each in heights.items()]
+    axes.plot(peak, 1, "o", color=CURVES[last]["color"], markersize=5, zorder=4)
+    density_axes(axes, 1, lines, [*heights])
     axes.locator_params(axis="x", nbins=6)
+
+
+def _paint_belief(belief: Belief, axes: Axes) -> None:
+    paint_curves(
+        belief.grid, {name: getattr(belief, name) for name in CURVES}, belief.estimate, axes
+    )
     axes.set_xlabel(AXIS)

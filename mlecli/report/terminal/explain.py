@@ -11,26 +11,36 @@ from mlecli.report.terminal.screen import loss_title, prior_title
 Lines = Iterator[tuple[str, str]]
 
 
-def _n(value: float) -> str:
+def figure(value: float) -> str:
     return number(value, 9)
 
 
-def _is(arithmetic: str, value: float) -> tuple[str, str]:
+def worked(arithmetic: str, value: float) -> tuple[str, str]:
     bracketed = re.sub(r"(?<=[-+*/] )-[\d.]+(e[-+]\d+)?", r"(\g<0>)", arithmetic)
-    return "", f"= {bracketed} = {_n(value)}"
+    return "", f"= {bracketed} = {figure(value)}"
 
 
 def derivation(model: Fitted) -> Page:
-    sections = [(loss_title(model), _likelihood(model))]
-    if model.prior is not None and model.log_likelihood is not None:
-        sections.append((prior_title(model.prior), _prior(model, model.prior)))
-        sections.append(("Bayes' rule", _bayes(model, model.prior, model.log_likelihood)))
-    for place, (heading, steps) in enumerate(sections, start=1):
-        yield title(f"{place}. {heading}")
-        yield Facts([(label.ljust(14), text) for label, text in steps])
-        yield ""
-    yield title(f"{len(sections) + 1}. The same fit elsewhere")
+    yield from numbered(steps := sections(model))
+    yield ""
+    yield title(f"{len(steps) + 1}. The same fit elsewhere")
     yield from _elsewhere(model)
+
+
+def sections(model: Fitted) -> list[tuple[str, Lines]]:
+    steps = [(loss_title(model), _likelihood(model))]
+    if model.prior is not None and model.log_likelihood is not None:
+        steps.append((prior_title(model.prior), _prior(model, model.prior)))
+        steps.append(("Bayes' rule", _bayes(model, model.prior, model.log_likelihood)))
+    return steps
+
+
+def numbered(steps: list[tuple[str, Lines]]) -> Page:
+    for place, (heading, lines) in enumerate(steps, start=1):
+        if place > 1:
+            yield ""
+        yield title(f"{place}. {heading}")
+        yield Facts([(label.ljust(14), text) for label, text in lines])
 
 
 def _likelihood(model: Fitted) -> Lines:
@@ -40,10 +50,10 @@ def _likelihood(model: Fitted) -> Lines:
     known = [f"n = {model.rows.n:.10g}", f"eta = {' + '.join(filter(terms.get, terms)) or 0}"]
     for name, value in model.parameters.items():
         if not isinstance(value, dict):
-            known.append(f"{name} = {'infinity' if value is None else _n(value)}")
+            known.append(f"{name} = {'infinity' if value is None else figure(value)}")
     yield "this fit", ", ".join(known)
     if not model.likelihood.has_density:
-        yield "loss", f"{words.loss} = {_n(model.loss)}"
+        yield "loss", f"{words.loss} = {figure(model.loss)}"
         yield "so", "no density is assumed: this loss is least at the mean, whatever the spread"
         return
     yield "density", f"p(y) = {words.density}"
@@ -54,20 +64,22 @@ def _likelihood(model: Fitted) -> Lines:
         yield "", "is infinite: the fit passes through every point, so the noise scale is 0"
         yield "loss", f"{words.loss} = 0"
     elif not words.constant:
-        yield _is(f"-{_n(model.rows.n)} * log(2 * {_n(scale)})", log_likelihood)
+        yield worked(f"-{figure(model.rows.n)} * log(2 * {figure(scale)})", log_likelihood)
         yield (
             "loss",
-            f"the likelihood rises as h falls, so minimise {words.loss} = {_n(model.loss)}",
+            f"the likelihood rises as h falls, so minimise {words.loss} = {figure(model.loss)}",
         )
     else:
         factor = model.likelihood.factor
         constant = 0.0 if words.constant == "0" else log_likelihood + model.loss / factor
-        yield _is(f"{_n(constant)} - {_n(model.loss / factor)}", log_likelihood)
+        yield worked(f"{figure(constant)} - {figure(model.loss / factor)}", log_likelihood)
         if words.constant != "0":
             yield "constant", f"{words.constant} = {number(constant, 9)}, whatever the weights"
-        yield "factor", "c = 1" if words.factor == "1" else f"c = {words.factor} = {_n(factor)}"
+        yield "factor", "c = 1" if words.factor == "1" else f"c = {words.factor} = {figure(factor)}"
         yield "loss", f"{words.loss} = c * (constant - log-likelihood)"
-        yield _is(f"{_n(factor)} * ({_n(constant)} - {_n(log_likelihood)})", model.loss)
+        yield worked(
+            f"{figure(factor)} * ({figure(constant)} - {figure(log_likelihood)})", model.loss
+        )
         yield "so", "the greatest likelihood is the least loss"
 
 
@@ -88,27 +100,32 @@ def _prior(model: Fitted, fit: PriorFit) -> Lines:
         if fit.scale is None
         else {"scale": fit.scale}
     )
-    figures = ", ".join(f"{name} = {_n(value)}" for name, value in known.items())
+    figures = ", ".join(f"{name} = {figure(value)}" for name, value in known.items())
     yield "this fit", f"k = {fit.weights:,} weights {units}, {figures}"
     yield "density", f"p(w) = {prior.density}"
-    yield "penalty", f"{prior.penalty} = {_n(fit.penalty)}"
+    yield "penalty", f"{prior.penalty} = {figure(fit.penalty)}"
     yield "log-prior", f"{prior.constant} - penalty / {prior.divisor}"
-    yield _is(f"{_n(constant)} - {_n(fit.penalty)} / {_n(divisor)}", constant - cost)
+    yield worked(f"{figure(constant)} - {figure(fit.penalty)} / {figure(divisor)}", constant - cost)
     yield "lambda", f"c / {prior.divisor}"
-    yield _is(f"{_n(model.likelihood.factor)} / {_n(divisor)}", fit.strength)
+    yield worked(f"{figure(model.likelihood.factor)} / {figure(divisor)}", fit.strength)
 
 
 def _bayes(model: Fitted, fit: PriorFit, log_likelihood: float) -> Lines:
     constant, cost = _log_prior(model, fit)
-    joint, terms = log_likelihood + constant - cost, f"{_n(log_likelihood)} + {_n(constant - cost)}"
+    joint, terms = (
+        log_likelihood + constant - cost,
+        f"{figure(log_likelihood)} + {figure(constant - cost)}",
+    )
     yield "log-posterior", "log-likelihood + log-prior - log evidence"
     if fit.log_evidence is None:
         yield "", "The evidence ignores the weights, and the other two terms"
-        yield _is(terms, joint)
+        yield worked(terms, joint)
     else:
-        yield _is(f"{terms} - {_n(fit.log_evidence)}", joint - fit.log_evidence)
+        yield worked(f"{terms} - {figure(fit.log_evidence)}", joint - fit.log_evidence)
     yield "objective", "-c * log-posterior, less constants: loss + lambda * penalty"
-    yield _is(f"{_n(model.loss)} + {_n(fit.strength)} * {_n(fit.penalty)}", model.objective)
+    yield worked(
+        f"{figure(model.loss)} + {figure(fit.strength)} * {figure(fit.penalty)}", model.objective
+    )
     yield "so", "the most probable weights (MAP) give the least objective"
 
 

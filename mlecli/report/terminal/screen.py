@@ -9,6 +9,7 @@ from mlecli.errors import counted, listing
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate, PriorFit, Test
 from mlecli.priors import PRIORS
+from mlecli.priors.pseudo_counts import COUNT_PRIORS
 from mlecli.report import records
 from mlecli.report.terminal import layout
 from mlecli.report.terminal.layout import (
@@ -55,7 +56,7 @@ def loss_title(model: Fitted) -> str:
 
 
 def prior_title(fit: PriorFit) -> str:
-    prior = PRIORS[fit.name]
+    prior = COUNT_PRIORS.get(fit.name) or PRIORS[fit.name]
     return f"{prior.name.capitalize()} prior = {prior.penalty_name}, {prior.nickname}"
 
 
@@ -72,9 +73,8 @@ def weights_used(recipe: Recipe) -> str:
 
 def fit_report(model: Fitted, whole: bool = False) -> Page:
     """Long tables are folded, unless the `whole` is wanted."""
-    features = len({feature.name for feature in model.recipe.features})
-    on = f" on {counted(features, 'feature')}" if features else ""
-    yield title(f"{'MAP' if model.prior else 'Maximum-likelihood'} fit of {model.target}{on}")
+    kind = "MAP" if model.prior else "Maximum-likelihood"
+    yield title(f"{kind} fit of {model.target}{on_features(model)}")
     yield Facts(list(_choices(model)))
     yield ""
     if _leads_with_parameters(model):
@@ -90,10 +90,20 @@ def fit_report(model: Fitted, whole: bool = False) -> Page:
         yield ""
         yield from _term_tests(model.term_tests, whole)
     yield ""
-    yield _equivalence(model)
+    yield equivalence(model)
     yield ""
-    yield Facts(list(_quality(model)))
+    yield Facts(list(quality(model)))
     yield from layout.notes(model.notes)
+
+
+def on_features(model: Fitted) -> str:
+    features = len({feature.name for feature in model.recipe.features})
+    return f" on {counted(features, 'feature')}" if features else ""
+
+
+def data_choices(model: Fitted) -> Iterator[tuple[str, str]]:
+    """The head of the report, but for what it says of the prior and the errors."""
+    return (fact for fact in _choices(model) if fact[0] not in ("prior", "lambda", "errors"))
 
 
 def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
@@ -170,7 +180,7 @@ def _leads_with_parameters(model: Fitted) -> bool:
 
 def _distribution(model: Fitted, parameters: Sequence[Estimate], whole: bool) -> Page:
     rows = parameters if whole else folded(parameters)
-    level = _level(model)
+    level = level_name(model)
     yield Grid(
         [
             GridColumn("parameter", list(map(records.parameter_name, rows)), "cyan", numeric=False),
@@ -189,7 +199,7 @@ def _or_infinite(value: float | None, parameter: Estimate, digits: int = 6) -> s
     return "infinite" if value is None and parameter.ci_low is not None else number(value, digits)
 
 
-def _level(model: Fitted) -> str:
+def level_name(model: Fitted) -> str:
     return f"{100 * model.level:.10g}%"
 
 
@@ -200,13 +210,8 @@ def _estimates(model: Fitted, whole: bool) -> Page:
         shown = [estimate for estimate in shown if estimate.estimate != 0]
     hidden: Counter[str] = Counter()
     if not whole:
-        shown, hidden = _fold_estimates(model, shown)
-    level = _level(model)
-    labels = [
-        (label or "") * (place == 0)
-        for label, group in groupby(shown, lambda estimate: estimate.label)
-        for place, _ in enumerate(group)
-    ]
+        shown, hidden = fold_estimates(model, shown)
+    level = level_name(model)
     middle = GridColumn("std error", [number(estimate.std_error, 3) for estimate in shown])
     ends = [(estimate.ci_low, estimate.ci_high) for estimate in shown]
     if model.exponentiate:
@@ -218,7 +223,7 @@ def _estimates(model: Fitted, whole: bool) -> Page:
     if shown:
         yield Grid(
             [
-                GridColumn("class", labels, "cyan", numeric=False),
+                GridColumn("class", class_labels(shown), "cyan", numeric=False),
                 GridColumn("term", [estimate.term for estimate in shown], "cyan", numeric=False),
                 GridColumn("estimate", [shown_value(e, digits_for(e) + 1) for e in shown], "bold"),
                 middle,
@@ -241,9 +246,16 @@ def _estimates(model: Fitted, whole: bool) -> Page:
         yield Facts([(f"{len(zeros):,} weights are 0:", listing(names, 6))])
 
 
-def _fold_estimates(
-    model: Fitted, estimates: list[Estimate]
-) -> tuple[list[Estimate], Counter[str]]:
+def class_labels(estimates: Sequence[Estimate]) -> list[str]:
+    """Each on the first of its rows alone."""
+    return [
+        (label or "") if place == 0 else ""
+        for label, group in groupby(estimates, lambda estimate: estimate.label)
+        for place, _ in enumerate(group)
+    ]
+
+
+def fold_estimates(model: Fitted, estimates: list[Estimate]) -> tuple[list[Estimate], Counter[str]]:
     """Those to show, and how many are hidden of each feature. Long runs of levels go first."""
     if len(estimates) <= MOST_ROWS:
         return estimates, Counter()
@@ -289,7 +301,7 @@ def _term_tests(every: Sequence[Test], whole: bool) -> Page:
     yield from left_out(len(every) - len(tests), "more tests")
 
 
-def _equivalence(model: Fitted) -> Grid:
+def equivalence(model: Fitted) -> Grid:
     rows = [
         (loss_title(model), "log-likelihood", total(model.log_likelihood)),
         ("", "loss", total(model.loss)),
@@ -297,7 +309,7 @@ def _equivalence(model: Fitted) -> Grid:
     if not model.likelihood.has_density:
         rows = [(loss_title(model), "loss", total(model.loss))]
     if (prior := model.prior) is not None:
-        if prior.settings:  # It has no single scale.
+        if prior.scale is None:
             rows.append((prior_title(prior), "penalty", total(prior.penalty)))
         else:
             rows.append((prior_title(prior), "prior scale", number(prior.scale)))
@@ -343,12 +355,12 @@ def _parameters(model: Fitted) -> Iterator[tuple[str, str]]:
             yield name, f"{figure}, as you set it"
         elif (shape := ends.get(name)) and shape.ci_low is not None and name not in NOISE_SCALES:
             high = "infinity" if shape.ci_high is None else number(shape.ci_high, 4)
-            yield name, f"{figure} ({_level(model)}: {number(shape.ci_low, 4)} to {high})"
+            yield name, f"{figure} ({level_name(model)}: {number(shape.ci_low, 4)} to {high})"
         else:
             yield name, figure
 
 
-def _quality(model: Fitted) -> Iterator[tuple[str, str]]:
+def quality(model: Fitted) -> Iterator[tuple[str, str]]:
     if not _leads_with_parameters(model):
         yield from _parameters(model)
     figures = list(_metrics(model)) if model.recipe.features else []

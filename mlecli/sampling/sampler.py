@@ -1,0 +1,70 @@
+"""The whole run: the mode, a normal approximation, the warm-up, and certified draws."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mlecli.arrays import Floats
+from mlecli.design.building import ROUNDING
+from mlecli.sampling.approximation import approximate
+from mlecli.sampling.certificate import certified
+from mlecli.sampling.chains import Chains
+from mlecli.sampling.forecast import Forecast
+from mlecli.sampling.joint_density import JointDensity
+from mlecli.sampling.losses import RowLoss
+from mlecli.sampling.point_fit import GUESS, PointFit, no_noise_left
+from mlecli.sampling.reported import Interpreter, Quantities
+from mlecli.sampling.scales import Hyperparameters
+from mlecli.sampling.summary import Certified
+from mlecli.sampling.tiers import Latents
+from mlecli.solvers.basis import Basis
+from mlecli.solvers.problem import Penalty
+
+LEAST_NOISE = 1000 * ROUNDING
+"""Of the target's size. A noise scale below it is on its way to 0."""
+
+
+@np.errstate(all="ignore")  # A trajectory that overflows is counted as a divergence.
+def run(fit: PointFit, wanted: int) -> Certified:
+    latents = Latents.of(fit.setup.problem, ())
+    forecast = Forecast(fit.setup.problem, latents, wanted)
+    density, x, hyper = _set_out(fit, latents)
+    whitening = approximate(density, x[None], hyper[None])
+    if fit.noise is not None:
+        size = fit.design.target_size if fit.design.likelihood.link_function.in_target_units else 1
+        if math.exp(whitening.centre[latents.size]) < LEAST_NOISE * size:
+            raise no_noise_left()
+    random = np.random.default_rng(fit.options.prior.seed % 2**64)
+    chains = Chains.started(whitening, random)
+    chains.warm_up()
+    forecast.revise(chains)
+    interpreter = Interpreter(fit, density, random)
+    quantities = Quantities(interpreter, chains.state.unknowns[:1])
+
+    def record(unknowns: Floats) -> Floats:
+        return np.hstack([quantities(unknowns), unknowns])
+
+    draws, diagnosis = certified(chains, record, quantities.names, wanted)
+    values, unknowns = np.split(draws.draws, [len(quantities.keys)], axis=2)
+    return Certified(fit, quantities, values, unknowns, diagnosis, draws.divergences)
+
+
+def _set_out(fit: PointFit, latents: Latents) -> tuple[JointDensity, Floats, Floats]:
+    """The density, and a first guess at its latent unknowns and hyperparameters."""
+    beta, likelihood = fit.start()
+    rows = fit.setup.problem.rows.cached()
+    problem = replace(fit.setup.problem, likelihood=likelihood, original_rows=rows, basis=Basis())
+    assumptions = likelihood.shape_priors(fit.unit)
+    shapes = zip(assumptions, beta[problem.weight_count :].tolist(), strict=True)
+    beta[problem.weight_count :] = [assumption.start(shape) for assumption, shape in shapes]
+    x = np.zeros(latents.size)
+    x[latents.coefficients] = beta[latents.support]
+    spreads = [] if fit.noise is None else [likelihood.spread]
+    if fit.weights is not None and fit.weights.learned is not None:
+        spreads.append(GUESS * fit.unit)
+    hyperparameters = Hyperparameters(likelihood, problem.rows.shape.weight, fit.noise, fit.weights)
+    penalised = latents.support[~problem.penalty.flat[latents.support]]
+    penalty = Penalty(problem.penalty.l1[penalised], problem.penalty.l2[penalised])
+    loss = RowLoss(problem, latents)
+    return JointDensity(loss, latents, hyperparameters, penalty, assumptions), x, np.log(spreads)
