@@ -100,7 +100,7 @@ class Interpreter:
 
 
 @dataclass(frozen=True)
-class Quantities:
+class Reportables:
     """Columns of figures: each output's coefficients, the parameters, then the spreads."""
 
     interpreter: Interpreter

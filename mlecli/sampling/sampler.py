@@ -14,7 +14,7 @@ from mlecli.sampling.forecast import Forecast
 from mlecli.sampling.joint_density import JointDensity
 from mlecli.sampling.losses import RowLoss
 from mlecli.sampling.point_fit import GUESS, PointFit, no_noise_left
-from mlecli.sampling.reported import Interpreter, Quantities
+from mlecli.sampling.reported import Interpreter, Reportables
 from mlecli.sampling.scales import Hyperparameters
 from mlecli.sampling.summary import Certified
 from mlecli.sampling.tiers import Latents
@@ -40,7 +40,7 @@ def run(fit: PointFit, wanted: int) -> Certified:
     chains.warm_up()
     forecast.revise(chains)
     interpreter = Interpreter(fit, density, random)
-    quantities = Quantities(interpreter, chains.state.unknowns[:1])
+    quantities = Reportables(interpreter, chains.state.unknowns[:1])
 
     def record(unknowns: Floats) -> Floats:
         return np.hstack([quantities(unknowns), unknowns])

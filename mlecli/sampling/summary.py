@@ -18,7 +18,7 @@ from mlecli.model.parts import Estimate, Uncertainty, as_vectors
 from mlecli.sampling.certificate import Diagnosis
 from mlecli.sampling.leave_one_out import left_out
 from mlecli.sampling.point_fit import PRIOR_SCALE, PointFit
-from mlecli.sampling.reported import Drawn, Quantities
+from mlecli.sampling.reported import Drawn, Reportables
 
 METHOD = "Hamiltonian Monte Carlo"
 KEPT_DRAWS, KEPT_CELLS, FEWEST_KEPT = 1_000, 2_000_000, 200
@@ -33,7 +33,7 @@ class Certified:
     """The first two axes of each array are (draws, chains)."""
 
     fit: PointFit
-    quantities: Quantities
+    quantities: Reportables
     values: Floats
     unknowns: Floats
     diagnosis: Diagnosis
