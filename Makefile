@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MLECLI := $(BIN)/mlecli
 DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
-	coin separation mixture pipeline tutorial)
+	coin separation mixture pipeline effects tutorial)
 
 .PHONY: demo demos $(DEMOS) test lint install-check bench coverage
 
@@ -47,6 +47,12 @@ demo-mixture: .venv/installed
 
 demo-pipeline: .venv/installed
 	cat sample_data/churn.csv | $(MLECLI) fit -y churn --prior gaussian --format csv | cut -d, -f1,3
+
+demo-effects: .venv/installed
+	model=$$(mktemp) && trap 'rm "$$model"' EXIT && \
+	$(MLECLI) fit sample_data/churn.csv --formula 'churn ~ ns(months, 3) * plan + fee' --save "$$model" && \
+	$(MLECLI) effects "$$model" sample_data/churn.csv && \
+	$(MLECLI) effects "$$model" sample_data/churn.csv --at months=12:48:12 --at plan --format markdown
 
 # Runs the tutorial's own commands, in a scratch folder.
 demo-tutorial: .venv/installed

@@ -72,6 +72,7 @@ def fit(data, noise, prior=None, **more):
     return mlecli.fit(data, **settings(noise, prior, **more))
 
 
+SPLINES = "y ~ ns(a, 3) + bs(c, 4) + cut(b, c(0, 50, Inf)) + g + a:I(g == 'q') + offset(o / 2)"
 KINDS = {f"{noise}-{prior or 'none'}": (noise, prior, {}) for noise, prior in PAIRS} | {
     "aliased": ("gaussian", None, {"features": "a,b,twin,g"}),
     "diverging": ("bernoulli", None, {}),
@@ -79,6 +80,7 @@ KINDS = {f"{noise}-{prior or 'none'}": (noise, prior, {}) for noise, prior in PA
     "offset": ("poisson", None, {"offset": "o", "weights": "w", "exponentiate": True}),
     "clustered": ("gaussian", None, {"cluster": "site", "test_terms": True}),
     "tuned": ("gaussian", "laplace", {"tune": "cv", "intercept": False}),
+    "splines": ("poisson", None, {"formula": SPLINES, "target": None, "where": "site < 99"}),
     "formula": ("gaussian", None, {"formula": "y ~ log(b) + a*g + poly(c, 2)", "target": None}),
 }
 

@@ -197,3 +197,9 @@ def test_every_smooth_operation_has_its_exact_slope():
         above, below = (whole.evaluate(lambda _, h=h: x + h, {}, {}) for h in (1e-6, -1e-6))
         exact = slope(whole, "x", lambda part: part.evaluate(lambda _: x, {}, {}))
         close(exact, (above - below) / 2e-6, 1e-6)
+
+
+def test_bands_are_named_for_their_column_unless_it_is_cut_twice():
+    assert terms(fitted("y ~ cut(t, c(0, 2, 4))"))[1:] == ["cut(t)[(2,4]]"]
+    twice = terms(fitted("y ~ cut(t, c(0, 2, 4)) + cut(t, c(0, 3, 4))"))
+    assert twice[1:] == ["cut(t, c(0, 2, 4))[(2,4]]", "cut(t, c(0, 3, 4))[(3,4]]"]

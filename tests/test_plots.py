@@ -8,11 +8,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import mlecli
 from mlecli.errors import BadInput
-from mlecli.report.plots import drawing
+from mlecli.report.plots import drawing, estimates_panel
 from mlecli.workflows import diagnostics
 
 pytest.importorskip("matplotlib")
@@ -217,3 +218,39 @@ def test_the_command_draws_quietly_whatever_the_settings(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("exponentiate", [False, True])
+def test_each_dot_stands_at_the_figure_beside_it(exponentiate):
+    model = fit(table("poisson"), "poisson", exponentiate=exponentiate)
+    axes = Figure().add_subplot()
+    estimates_panel.panel(model, model.diagnostics.spread).paint(axes)
+    dots = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "o"]
+    weights = model.coefficients.estimate[1:] * [10, 10, 100]
+    np.testing.assert_allclose(dots, np.exp(weights) if exponentiate else weights)
+    np.testing.assert_allclose([float(text.get_text()) for text in axes.texts], dots, rtol=1e-3)
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    assert names == ["x0, per 10", "x1, per 10", "x2, per 100"]
+
+
+@pytest.mark.parametrize(
+    ("noise", "right"),
+    [
+        ("gaussian", "ns(x0, 3)"),
+        ("binomial", "x0"),
+        ("categorical", "g"),
+        ("poisson", "cut(x0, 3) + offset(log(t))"),
+    ],
+)
+def test_one_column_has_its_rows_and_its_curve(noise, right, tmp_path):
+    frame = table(noise).assign(g=["p", "q"] * 45, t=[1, 2, 3] * 30)
+    model = fit(frame, noise, formula=f"y ~ {right}")
+    curve = model.diagnostics.curve
+    grid = pd.DataFrame([dict(each.question.at) for each in curve.means.effects]).drop_duplicates()
+    expected = model.predict(grid.assign(t=2)).select_dtypes("number").to_numpy().ravel()
+    np.testing.assert_allclose([each.estimate.estimate for each in curve.means.effects], expected)
+    if noise != "categorical":
+        scale = {"gaussian": 1, "binomial": 1 / 7, "poisson": 2 / frame.t}[noise]
+        np.testing.assert_allclose([curve.x, curve.y], [frame.x0, frame.y * scale])
+    assert "Data and fit" in words(model, tmp_path)
+    assert fit(frame, noise, formula="y ~ x0 + x1").diagnostics.curve is None

@@ -52,6 +52,7 @@ def test_every_command_takes_it(tmp_path):
         (["effects", model], []),
         (["compare"], [*columns, "--prior", "none"]),
         (["inspect"], columns),
+        (["mixture"], ["-x", "a,y", "--components", "1"]),
     ]:
         got = cli(*before, whole, *after, "--where", "k != 0", "--format", "json").json
         expected = cli(*before, part, *after, "--format", "json").json
@@ -87,3 +88,8 @@ def test_a_fault_keeps_its_line(tmp_path):
 )
 def test_wrong_conditions(where, words):
     assert words in refusal(BadInput, mlecli.fit, FRAME, formula="y ~ a", where=where)
+
+
+def test_a_column_that_it_empties_is_left_out():
+    model = mlecli.fit(FRAME[["gap", "a", "y"]], where="is.na(gap)")
+    assert "gap left out: it is empty" in notes(model)

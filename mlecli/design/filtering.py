@@ -19,7 +19,7 @@ from mlecli.design.refusals import find_all
 from mlecli.design.used_rows import UsedRows
 from mlecli.design.values import Values
 from mlecli.errors import BadInput, counted
-from mlecli.reading import Chunk, Kind, Kinds, ReadOptions, Source, Spelling, Table, read
+from mlecli.reading import Chunk, Column, Kind, Kinds, ReadOptions, Source, Spelling, Table, read
 from mlecli.reading.schema import Unused
 from mlecli.rows.partitions import chunks_of
 from mlecli.rows.subset import filtered
@@ -57,11 +57,18 @@ def read_where(
             f"--where keeps none of the {counted(table.rows, 'row')}.",
             "Check the condition. mlecli inspect shows each column's range and levels.",
         )
+    kept = replace(kept, columns=[_emptied(column, kept.rows) for column in kept.columns])
     if not any(column.missing and column.name in expression.columns() for column in table.columns):
         return kept
     unknown = sum(chunks_of(table).map(partial(_count_unknown, values, expression)))
     notes = [f"--where leaves out {counted(unknown, 'row')} that a gap keeps it from judging"]
     return replace(kept, notes=(*kept.notes, *notes)) if unknown else kept
+
+
+def _emptied(column: Column, rows: int) -> Column:
+    """Numbers of which none is left are no default feature, as an empty column is none."""
+    none_left = column.kind is Kind.NUMBER and column.missing == rows
+    return replace(column, kind=Kind.EMPTY) if none_left else column
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeGuard
 
 from mlecli.design.expressions import Expression
 from mlecli.design.formula import syntax
@@ -63,9 +64,15 @@ class Formula:
         nodes = (node for tree in trees for node in walk(tree))
         return Counter(self.columns[node.text] for node in nodes if isinstance(node, Name))
 
+    def _cut_twice(self) -> set[str]:
+        """What is cut into bands in more than one way."""
+        spelt = partial(syntax.spelt, columns=self.columns)
+        cuts = {spelt(node): spelt(node.arguments[0]) for node in walk(self.terms) if _cuts(node)}
+        return {subject for subject, count in Counter(cuts.values()).items() if count > 1}
+
     def recipe(self, table: Mapping[str, Column], spare: Sequence[str]) -> Recipe:
         """`spare` are the columns that `.` stands for, unless the target or an offset uses them."""
-        translator = Translator(self.columns, table)
+        translator = Translator(self.columns, table, self._cut_twice())
         if not isinstance(self.target, Name | Call) or self.target in self.offsets:
             raise refusal("it needs one target to the left of ~", "Put arithmetic inside I().")
         part = _variable(translator, self.target)
@@ -145,13 +152,20 @@ def _variable(translator: Translator, node: Node) -> Number | Factor:
     if is_condition(inner) and node.function != OFFSET:
         truth = Expression.of("truth", translator.number(inner), labels=("false", "true"))
         part = Factor(name, expression=truth)
-    elif node.function in FUNCTIONS and FUNCTIONS[node.function].gives_labels:
+    elif _cuts(node):
+        if (subject := translator.spelt(node.arguments[0])) not in translator.cut_twice:
+            name = f"{node.function}({subject})"  # The labels tell the breaks.
         part = Factor(name, expression=translator.call(node))
     else:
         part = Number(name, translator.number(inner))
     if not part.columns():
         raise refusal(f"{name} uses no column")
     return part
+
+
+def _cuts(node: Node) -> TypeGuard[Call]:
+    function = FUNCTIONS.get(node.function) if isinstance(node, Call) else None
+    return function is not None and function.gives_labels
 
 
 def _labelled_name(call: Call) -> str | None:

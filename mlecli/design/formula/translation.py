@@ -1,7 +1,7 @@
 """From a formula's tree to expressions over a table's columns. `--where` is translated here too."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from mlecli.design.expressions import (
@@ -64,6 +64,8 @@ class Translator:
     names: Mapping[str, str]
     """The column that each name in the text means."""
     table: Mapping[str, Column]
+    cut_twice: Container[str] = ()
+    """What is cut into bands in two ways, whose names must then keep their breaks."""
 
     def spelt(self, node: Node) -> str:
         return syntax.spelt(node, self.names)

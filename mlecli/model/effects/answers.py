@@ -103,7 +103,7 @@ def answer_on(model: Fitted, table: Table, weights: str | None, asking: Asking) 
         notes.append(f"The input lacks the weights, {model.recipe.weights}, so rows count alike")
     if (where := model.recipe.where) and not asking.where:
         flag = f"--where {shell_word(where)}"
-        notes.append(f"The fit had {flag}. These rows have not been filtered so")
+        notes.append(f"The fit had {flag}, which is not applied here")
     n = sums.weight if model.recipe.weights_are == "counts" else sums.rows
     rows = Counts(table.rows_read, sums.rows, n, n)
     weighted, said = recipe.weights is not None, (*table.notes, *notes)

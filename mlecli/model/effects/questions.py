@@ -112,6 +112,11 @@ def ask(
             or name in model.recipe.factors
             or (name in stepping and not each.is_continuous)
         ]
+        # A condition on labels that are listed themselves would only repeat their differences.
+        labelled = {each.name for each in chosen if not each.is_continuous}
+        computed = (factor for factor in model.recipe.factors.values() if factor.expression)
+        repeats = {factor.name for factor in computed if labelled.issuperset(factor.columns())}
+        chosen = [each for each in chosen if each.name not in repeats]
         if long := [each.name for each in chosen if len(each.levels) > MOST_LEVELS]:
             flag = f"--features {shell_word(long[0])}"
             notes.append(f"Left out, with over {MOST_LEVELS} levels: {listing(long)}. See {flag}")

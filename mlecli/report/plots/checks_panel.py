@@ -83,6 +83,8 @@ def calibration_panel(
     )
     if all(len(each.size) == 1 for each in outputs):
         caption = "The rows make a single group of like predictions. Bars are 2 standard errors."
+    if model.likelihood.link_function.in_target_units and not model.likelihood.quadratic:
+        caption += " This model predicts a centre or a quantile, which may differ from the mean."
     if len(shown) < len(outputs):
         caption += f" The {len(shown)} commonest of {len(outputs):,} classes are shown."
     return Panel("Calibration", caption, partial(_paint_calibration, model, shown), height)

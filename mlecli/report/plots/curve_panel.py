@@ -16,6 +16,7 @@ from mlecli.rows.matrix import group_sums
 MOST_DOTS = 2_500
 CROWD = 0.36
 """The width over which a level's rows are spread, as a share of the distance between levels."""
+CLASS_GAP = 0.1
 
 
 def panel(curve: FittedCurve) -> Panel:
@@ -45,7 +46,16 @@ def _paint(curve: FittedCurve, series: Series, axes: Axes) -> None:
         # Of two labels, only the later has a curve.
         for place, colour in zip(range(classes - len(series), classes), SERIES, strict=False):
             x, shares = _shares(curve, curve.y == place, bool(along.levels))
-            axes.plot(on_axis(along, x), shares, "o", color=colour, markerfacecolor="white")
+            if along.levels:
+                x += _beside(place - classes + len(series), len(series))
+            axes.plot(
+                on_axis(along, x),
+                shares,
+                "o",
+                color=colour,
+                markerfacecolor="none",
+                markersize=9 if along.levels else 6,
+            )
     else:
         random = np.random.default_rng(0)
         rows = random.permutation(len(curve.x))[:MOST_DOTS]
@@ -78,11 +88,16 @@ def _shares(curve: FittedCurve, outcome: Floats, by_level: bool) -> Floats:
     return np.asarray(sums[1:, sums[0] > 0] / sums[0, sums[0] > 0])
 
 
+def _beside(number: int, count: int) -> float:
+    """How far from its level a class's mark stands."""
+    return CLASS_GAP * (number - (min(count, len(SERIES)) - 1) / 2)
+
+
 def _paint_levels(levels: tuple[str, ...], series: Series, axes: Axes) -> None:
     marks = []
     for number, (effects, colour) in enumerate(zip(series.values(), SERIES, strict=False)):
         middle, low, high = figures(effects)
-        x = np.arange(len(levels)) + (CROWD + 0.12 * number) * 0.7
+        x = np.arange(len(levels)) + _beside(number, len(series))
         axes.vlines(x, low, high, color=colour, linewidth=2.5, alpha=0.55)
         marks += axes.plot(x, middle, "o", color=colour, markersize=6)
     if len(series) > 1:

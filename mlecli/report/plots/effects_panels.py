@@ -12,8 +12,8 @@ from mlecli.model.effects.grid import Variable
 from mlecli.report.plots.page import Poster
 from mlecli.report.plots.series import Series, figures, intervals, paint_series
 from mlecli.report.plots.style import BLUE, FAINT, SERIES, Panel, short, term_name
-from mlecli.report.terminal.effects_screen import heading, predicted
-from mlecli.report.terminal.screen import loss_title, shown_value
+from mlecli.report.terminal.effects_screen import heading, predicted, published
+from mlecli.report.terminal.screen import loss_title
 
 MOST_DOTS, MOST_PANELS = 40, 6
 
@@ -87,7 +87,7 @@ def _paint_dots(answered: Answered, shown: Sequence[Effect], axes: Axes) -> None
     )
     axes.set_ylim(len(shown) - 0.4, -0.6)
     right = axes.secondary_yaxis("right")
-    right.set_ticks(places, [shown_value(effect.estimate, 3) for effect in shown])
+    right.set_ticks(places, [published(effect.estimate) for effect in shown])
     for side in axes, right:
         side.tick_params(axis="y", length=0, pad=6)
     right.spines["right"].set_visible(False)

@@ -4,9 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from mlecli.model.effects.answers import Answered, Effect
 from mlecli.model.fitted import Fitted
+from mlecli.model.parts import Estimate
 from mlecli.report.terminal import layout
-from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, p_value, title
-from mlecli.report.terminal.screen import digits_for, errors_used, rows_used, shown_value
+from mlecli.report.terminal.layout import (
+    Facts,
+    Grid,
+    GridColumn,
+    Page,
+    number,
+    p_value,
+    rounded_to,
+    title,
+)
+from mlecli.report.terminal.screen import errors_used, rows_used, shown_value
 
 
 def predicted(model: Fitted) -> str:
@@ -22,6 +32,10 @@ def predicted(model: Fitted) -> str:
         if support.has_trials
         else f"predicted {model.target}"
     )
+
+
+def published(estimate: Estimate) -> str:
+    return rounded_to(estimate.std_error, estimate.estimate) or shown_value(estimate)
 
 
 def heading(answered: Answered) -> str:
@@ -74,11 +88,9 @@ def _asked(answered: Answered, shown: Sequence[Effect]) -> Iterator[GridColumn]:
 
 def _figures(answered: Answered, shown: Sequence[Effect]) -> Iterator[GridColumn]:
     estimates, level = [effect.estimate for effect in shown], f"{100 * answered.level:.10g}%"
-    digits = [digits_for(e) - 1 for e in estimates]
-    pairs = list(zip(estimates, digits, strict=True))
-    yield GridColumn("estimate", [shown_value(e, d) for e, d in pairs], "bold")
-    yield GridColumn("std error", [number(e.std_error, 2) for e in estimates])
-    yield GridColumn(f"{level} low", [number(e.ci_low, d) for e, d in pairs])
-    yield GridColumn(f"{level} high", [number(e.ci_high, d) for e, d in pairs])
+    yield GridColumn("estimate", list(map(published, estimates)), "bold")
+    yield GridColumn("std error", [rounded_to(e.std_error, e.std_error) for e in estimates])
+    yield GridColumn(f"{level} low", [rounded_to(e.std_error, e.ci_low) for e in estimates])
+    yield GridColumn(f"{level} high", [rounded_to(e.std_error, e.ci_high) for e in estimates])
     yield GridColumn("p-value", [p_value(e.p_value) for e in estimates])
     yield GridColumn("P(> 0)", [number(e.p_positive, 3) for e in estimates])

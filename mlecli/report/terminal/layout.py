@@ -17,6 +17,7 @@ from rich.text import Text
 Page = Iterable[RenderableType]
 NARROWEST = 40
 GAP = 2
+MOST_DECIMALS = 7
 MOST_ROWS, FIRST_ROWS = 40, 30
 """A table with more rows than the first is folded to the second."""
 T = TypeVar("T")
@@ -36,6 +37,16 @@ def number(value: float | None, digits: int = 6) -> str:
     if 10 ** (digits - 2) <= abs(value) < 1e12:
         return f"{value:.{max(digits - 1 - int(math.log10(abs(value))), 0)}f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def rounded_to(error: float | None, value: float | None) -> str:
+    """To the decimal place of the error's second digit, as figures are published."""
+    if value is None or not error:
+        return number(value, 4)
+    decimals = 1 - math.floor(math.log10(error))
+    if decimals > MOST_DECIMALS or abs(value) >= 1e12:
+        return number(value, min(max(len(f"{abs(value) / error:.0f}") + 1, 2), 15))
+    return f"{value:.{max(decimals, 0)}f}"
 
 
 def total(value: float | None) -> str:

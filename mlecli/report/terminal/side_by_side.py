@@ -7,8 +7,9 @@ from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
 from mlecli.report.records import exponential
 from mlecli.report.terminal import layout
+from mlecli.report.terminal.effects_screen import published
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title, total
-from mlecli.report.terminal.screen import METRICS, digits_for, errors_used, shown_value
+from mlecli.report.terminal.screen import METRICS, errors_used, shown_value
 
 Key = tuple[str | None, str, str]
 """A row's class, feature and term."""
@@ -98,8 +99,8 @@ def _terms(model: Fitted, ratios: bool) -> Iterator[tuple[Key, Cells]]:
 
 
 def _estimate(estimate: Estimate) -> Cells:
-    error = number(estimate.std_error, 2)
-    return shown_value(estimate, digits_for(estimate) - 1), error and f"({error})"
+    error = layout.rounded_to(estimate.std_error, estimate.std_error)
+    return published(estimate), error and f"({error})"
 
 
 def _ratio(estimate: Estimate) -> Cells:
