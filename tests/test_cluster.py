@@ -83,11 +83,12 @@ def assert_spreads(client, call, *arguments, rel=1e-9, **keywords):
         ("categorical", "gaussian", {}),
         ("laplace", None, {"features": "a,b"}),
         ("uniform", None, {}),
+        ("negative-binomial", None, {"where": "b > 0 & g != 'late'"}),
     ],
     ids=str,
 )
 def test_fits(client, tmp_path, noise, prior, more):
-    path = written(untidy(noise), tmp_path / "data.csv")
+    path = written(untidy(noise.replace("negative-binomial", "poisson")), tmp_path / "data.csv")
     assert_spreads(client, fit, path, noise, prior, **{"features": "a,b,c,g"} | more)
 
 
@@ -270,6 +271,13 @@ def test_what_the_workers_cannot_read_is_refused(client, tmp_path):
     with written(frame, tmp_path / "data.csv").open() as file:
         ours_alone = f"/dev/fd/{file.fileno()}"
         assert "the worker at" in refusal(BadInput, mlecli.fit, ours_alone, **there)
+
+
+@pytest.mark.parametrize("groups", [{"absorb": "g"}, {"groups": "g"}, {"formula": "y ~ a + (1|g)"}])
+def test_groups_are_refused_before_a_row_is_read(client, tmp_path, groups):
+    path = written(untidy("gaussian", 12_000), tmp_path / "data.csv")
+    path.write_text(path.read_text() + "too,many" * 20)
+    assert "cannot spread" in refusal(BadInput, mlecli.fit, path, scheduler=client, **groups)
 
 
 def test_another_version_on_a_worker_is_refused(client, tmp_path):

@@ -5,7 +5,7 @@ hold a wanted rank are gathered. Weights that are counts repeat a row; others pl
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def quantiles(
     if not len(edges):
         return np.full(len(shares), np.nan)
     edges = thinned(edges, MOST_EDGES)
-    cells = np.sum(list(used.map(partial(_cell_weights, weighed, edges))), axis=0)
+    cells = reduce(np.add, used.map(partial(_cell_weights, weighed, edges)))
     position = shares * max(cells.sum() - 1, 0)
     # The value of rank r, from 0, is the first at which the running weight passes r.
     ranks = np.array([np.floor(position), np.ceil(position)])

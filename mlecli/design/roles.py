@@ -14,7 +14,7 @@ from mlecli.design.used_rows import UsedRows
 from mlecli.design.weights import Weights
 from mlecli.errors import BadInput, listing
 from mlecli.options import ColumnOptions, Names, Options
-from mlecli.reading import Column, Kind, Source, Table
+from mlecli.reading import Column, Kind, Source, Supplier, Table
 
 ROLES = ("target", "weights", "trials", "offset", "exposure")
 
@@ -114,13 +114,22 @@ class _Request:
 
 def read_table(source: Source, options: Options, every_column: bool = False) -> Table:
     unused = None if every_column else partial(_unused, options.columns)
-    kinds = partial(_forced_kinds, options.columns)
+    kinds = partial(
+        _forced_kinds, options.columns, isinstance(source, Supplier) and not every_column
+    )
     return read_where(options.columns.where, source, options.reading, kinds, unused)
 
 
-def _forced_kinds(options: ColumnOptions, names: Sequence[str]) -> dict[str, Kind]:
+def _forced_kinds(
+    options: ColumnOptions, on_cluster: bool, names: Sequence[str]
+) -> dict[str, Kind]:
     """Called with the header alone, so a misspelt column is refused before the file is read."""
     request = _Request.of(options, names)
+    if on_cluster and (request.groups or (request.formula and request.formula.keys)):
+        raise BadInput(
+            "A fit with groups needs all its rows in one process, so --scheduler cannot spread it.",
+            "Leave out --scheduler, or name the columns in --categorical instead.",
+        )
     # As labels, long codes keep every digit. A key with another part keeps its kind.
     keys = request.keys - set(request.mentioned)
     return dict.fromkeys([*request.labels, *keys], Kind.TEXT)

@@ -81,12 +81,14 @@ class Sieve:
 
     def count_far_outside(self) -> None:
         ranges = self.model.training.ranges if self.model.training else {}
-        names = [name for name in self.model.recipe.predictors if name in ranges]
-        low, high = np.reshape([ranges[name] for name in names], (-1, 2)).T[..., None]
-        values = self.chunk.numbers[[self.columns[name].slot for name in names]]
-        far = (values < low - (high - low)) | (values > high + (high - low))
-        counts = (far & self.usable).sum(axis=1).tolist()
-        self.remarks.outside = +Counter(dict(zip(names, counts, strict=True)))
+        numbers = self.chunk.numbers
+        least, most = np.fmin.reduce(numbers, 1).tolist(), np.fmax.reduce(numbers, 1).tolist()
+        for name in filter(ranges.__contains__, self.model.recipe.predictors):
+            (low, high), slot = ranges[name], self.columns[name].slot
+            low, high = low - (high - low), high + (high - low)
+            if least[slot] < low or most[slot] > high:
+                far = ((numbers[slot] < low) | (numbers[slot] > high)) & self.usable
+                self.remarks.outside += Counter({name: int(far.sum())})
 
 
 @dataclass(frozen=True)

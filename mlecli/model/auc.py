@@ -51,4 +51,6 @@ def area_under_curve(negative: Ranks, positive: Ranks) -> float | None:
     running = np.cumulative_sum(low_weights, include_initial=True)
     below, not_above = in_order(partial(np.searchsorted, lows, highs), ("left", "right"))
     pairs = running[-1] * high_weights.sum()
-    return float(high_weights @ (running[below] + running[not_above]) / 2 / pairs) if pairs else None
+    return (
+        float(high_weights @ (running[below] + running[not_above]) / 2 / pairs) if pairs else None
+    )

@@ -1,11 +1,9 @@
 """The figures by which predicted labels are judged, from sums over the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from mlecli.arrays import Floats
 from mlecli.errors import BadInput
+from mlecli.model.auc import Ranks, area_under_curve
 from mlecli.model.fitted import Fitted
 
 Confusion = Mapping[str, Mapping[str, float]]
@@ -23,22 +21,20 @@ def check_threshold(model: Fitted, threshold: float | None) -> None:
 
 
 def label_metrics(
-    confusion: Confusion, squares: float, ranked: Floats | None, threshold: float | None
+    confusion: Confusion, squares: float, ranked: Sequence[Ranks], threshold: float | None
 ) -> dict[str, float | None]:
-    """`squares` sums the squared errors of every label's chance. For two labels, `ranked` has the
-    weight of each at every distinct prediction, in rising order."""
+    """`squares` sums the squared errors of every label's chance. Only two labels are `ranked`."""
     n = sum(sum(row.values()) for row in confusion.values())
     accuracy = _share(sum(confusion[label][label] for label in confusion), n)
-    if ranked is None:
+    if not ranked:
         return {"accuracy": accuracy, "brier": _share(squares, n)}
-    (negatives, positives), (other, modelled) = ranked, confusion
-    in_order = positives @ (np.cumsum(negatives) - negatives / 2)
+    other, modelled = confusion
     hits, misses = (
         confusion[modelled][modelled],
         confusion[modelled][other] + confusion[other][modelled],
     )
     return {
-        "auc": _share(in_order, negatives.sum() * positives.sum()),
+        "auc": area_under_curve(*ranked),
         "brier": _share(squares / 2, n),  # Of two labels, it is usual to count only one.
         "threshold": 0.5 if threshold is None else threshold,
         "accuracy": accuracy,

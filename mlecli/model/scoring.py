@@ -1,8 +1,9 @@
 """How well a fitted model does on new rows, beside the intercept-only model fitted with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mlecli.design.recipe import Recipe
 from mlecli.design.used_rows import UsedRows
 from mlecli.errors import BadInput, listing
 from mlecli.model.applying import Applier, Remarks
+from mlecli.model.auc import EXACT_AUC_ROWS, Ranks
 from mlecli.model.curves import Ranking, rankings
 from mlecli.model.fitted import Fitted
 from mlecli.model.label_metrics import check_threshold, label_metrics, precision_and_recall
@@ -31,9 +33,6 @@ from mlecli.options import choice
 from mlecli.reading import Chunk, ReadOptions, Source, Table
 from mlecli.rows.block import Block
 from mlecli.rows.partitions import chunks_of
-
-EXACT_AUC_ROWS = 2_000_000
-"""Beyond this, log-odds are rounded to 1/4096 first, so that memory stays bounded."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,8 @@ class _Sums:
     """Of the fit and of the baseline."""
     tally: Floats
     """The confusion table; or the errors squared and absolute, the target's mean and squares."""
-    ranked: tuple[Floats, Floats] | None
-    """For two labels: each distinct eta, and the weight of each label there."""
+    ranked: Sequence[Ranks]
+    """Of each label, if there are two."""
     brier: float
     predictive: float = 0.0
     """The log-likelihood, averaged over a posterior's draws."""
@@ -176,7 +175,7 @@ def check_enough(scored: int, remarks: Remarks, missing: str | None, done: str =
 
 
 def _sum_up(model: Fitted, table: Table, threshold: float | None) -> list[_Sums]:
-    """The sums of each chunk, once the table is known to be sound."""
+    """The sums of each chunk, once the table is known to be sound. The first has all the ranks."""
     recipe = model.recipe
     used = UsedRows(table, recipe)
     applier = Applier(model, used.columns)
@@ -190,7 +189,9 @@ def _sum_up(model: Fitted, table: Table, threshold: float | None) -> list[_Sums]
     checks.refuse_undefined(used, recipe.target)
     checks.refuse_out_of_range(used, applier.encoder, model.likelihood)
     work = partial(_chunk_sums, applier, table.rows > EXACT_AUC_ROWS, threshold)
-    return list(_merged(chunks_of(table).map(work)))
+    chunks = chunks_of(table)
+    (first, *others), *ranked = chunks.reduce(_alone, partial(_apart, work), len(chunks), False)
+    return [replace(first, ranked=ranked), *others]
 
 
 def _no_class(encoder: Encoder, chunk: Chunk) -> Mask:
@@ -210,26 +211,14 @@ def _chunk_sums(applier: Applier, coarse: bool, threshold: float | None, chunk: 
     return replace(sums, predictive=float(logarithms[rows] @ used.weight))
 
 
-def _merged(parts: Iterator[_Sums]) -> Iterator[_Sums]:
-    """Keep the ranked etas in the last part alone, merged as they come."""
-    waiting: list[tuple[Floats, Floats]] = []
-    last = None
-    for part in parts:
-        if last is not None:
-            yield replace(last, ranked=None)
-        last = part
-        waiting += [part.ranked] if part.ranked else []
-        if sum(len(etas) for etas, _ in waiting) > 2 * EXACT_AUC_ROWS:
-            waiting = [_ranked(*map(np.hstack, zip(*waiting, strict=True)))]
-    assert last is not None
-    yield replace(
-        last, ranked=_ranked(*map(np.hstack, zip(*waiting, strict=True))) if waiting else None
-    )
+def _alone(chunk: Chunk) -> list[Chunk]:
+    return [chunk]
 
 
-def _ranked(eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    distinct, place = np.unique(eta, return_inverse=True)
-    return distinct, np.array([np.bincount(place, row, len(distinct)) for row in weights])
+def _apart(work: Callable[[Chunk], _Sums], chunk: Chunk) -> tuple[Any, ...]:
+    """The ranks, which are large, are merged as they come. The rest is only listed."""
+    sums = work(chunk)
+    return [replace(sums, ranked=())], *sums.ranked
 
 
 def _sums(
@@ -254,7 +243,7 @@ def _sums(
     leasts = likelihood.least_loss(response), model.baseline_likelihood.least_loss(response)
     constants = likelihood.best_log_likelihood(response), *leasts
     totals = np.array([np.ones(len(block)), *constants]) @ weight
-    ranked, brier = None, 0.0
+    ranked, brier = [], 0.0
     if classes := len(likelihood.classes):
         chances = likelihood.expected(eta) if expected is None else expected
         likeliest = likelihood.likeliest(eta) if expected is None else expected.argmax(axis=0)
@@ -265,8 +254,8 @@ def _sums(
         if classes == 2:
             logits = eta if expected is None else np.log(expected + 1e-300)
             odds = logits[-1] - logits[:-1].sum(axis=0)
-            odds = np.rint(np.clip(odds, -100, 100) * 4096) if coarse else odds
-            ranked = odds, np.array([weight * (block.y == 0), weight * (block.y == 1)])
+            own = (np.flatnonzero(block.y == label) for label in range(classes))
+            ranked = [Ranks.of(odds[rows], weight[rows], coarse) for rows in own]
     else:
         mean = likelihood.mean(eta) if expected is None else expected - model.predictor.target_shift
         error = block.y - mean[0] * (1 if block.trials is None else block.trials)
@@ -297,5 +286,5 @@ def _label_metrics(
         label: dict(zip(classes, row, strict=True))
         for label, row in zip(classes, rows, strict=True)
     }
-    ranked, brier = parts[-1].ranked, sum(part.brier for part in parts)
-    return label_metrics(confusion, brier, ranked and ranked[1], threshold), confusion
+    ranked, brier = parts[0].ranked, sum(part.brier for part in parts)
+    return label_metrics(confusion, brier, ranked, threshold), confusion

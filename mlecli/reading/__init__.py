@@ -4,7 +4,7 @@ from mlecli.reading.cells.labels import clean_label, find, number_label, sort_la
 from mlecli.reading.read_options import ReadOptions
 from mlecli.reading.scan import Scan, read
 from mlecli.reading.schema import Kinds
-from mlecli.reading.sources.inputs import Source
+from mlecli.reading.sources.inputs import Source, Supplier
 from mlecli.reading.table import Chunk, Column, Kind, OtherUnit, Spelling, Table
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Scan",
     "Source",
     "Spelling",
+    "Supplier",
     "Table",
     "clean_label",
     "find",
