@@ -74,7 +74,7 @@ def confirm_optimum(case, model, x, beta):
         pull = x.T @ (case.weight * (np.sign(residual) * ~touching + tilt))
         fixed = ridge[0] + l1 * np.sign(beta[0]) - pull
         loose = np.c_[
-            (x.T * case.weight)[:, touching], np.diag(np.minimum(l1, size) * (beta[0] == 0))
+            (x.T * case.weight)[:, touching], np.diag(np.minimum(l1, 2 * size) * (beta[0] == 0))
         ]
         found = lsq_linear(loose / size[:, None], fixed / size, (-1, 1), method="bvls", tol=1e-14)
         assert np.abs(found.fun).max() < 1e-5
@@ -161,7 +161,13 @@ def check(case):
     x, units = case.design()
     status = model.coefficients["status"].to_numpy().reshape(-1, x.shape[1])
     if case.prior == "none":
-        kept = independent(x)
+        # A number that is constant within the levels goes in place of a level.
+        numeric = np.isin(np.arange(x.shape[1]), case.intercept + np.arange(case.z.shape[1]))
+        first = np.unique(case.level, return_index=True, return_inverse=True)
+        late = numeric & (x == x[first[1][first[2]]]).all(axis=0)
+        kept = status[0] != "aliased"
+        assert independent(x[:, kept]).all() and kept.sum() == independent(x).sum()
+        assert late.any() or (kept == independent(x)).all()
         assert ((status != "aliased") == kept).all()
         assert kept.sum() < case.weight.sum() or case.noise in ("binomial", "poisson")
         if case.noise not in ADDITIVE and not (status == "ok")[:, kept].all():

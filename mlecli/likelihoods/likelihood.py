@@ -135,14 +135,14 @@ class Likelihood(ABC):
         boundary to the other, along which to look for a peak."""
         return np.empty(0)
 
-    @property
-    def collapsed(self) -> bool:
-        """Whether the shapes of any fit are on their way to leaving no noise at all."""
-        return False
-
     def no_peak(self) -> NoEstimate:
-        """The refusal of a fit that has collapsed, or whose starts lead to no peak."""
+        """The refusal where those show none."""
         raise NotImplementedError
+
+    def unbounded(self) -> NoEstimate | None:
+        """Where the first shape is the logarithm of the noise's size: the refusal of a fit that
+        would leave no noise at all."""
+        return None
 
     @property
     def exact_share(self) -> float | None:

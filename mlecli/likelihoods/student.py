@@ -93,7 +93,7 @@ class Student(Likelihood):
         df = self.shape or 1.0
         return df / (df + 1)
 
-    def no_peak(self) -> NoEstimate:
+    def unbounded(self) -> NoEstimate:
         share = f"{self.exact_share:.0%}" if self.shape else "half"
         return NoEstimate(
             f"Student's likelihood has no maximum: the fit can pass through {share} of the rows or "

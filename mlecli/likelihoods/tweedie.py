@@ -28,8 +28,6 @@ from mlecli.likelihoods.support import NOT_NEGATIVE, Response
 LEAST_POWER, POWER_RANGE = 1.05, 0.9
 """On whole numbers the likelihood is unbounded near a power of 1, so the search stays clear."""
 PROFILE_POINTS = 13
-COLLAPSE = 20.0
-"""A fall in the logarithm of the dispersion that only an exact fit would bring."""
 LARGEST_LOG_DISPERSION = 250.0
 STEEPEST = 230.0
 """An exponent. Its exponential is 1e100."""
@@ -100,17 +98,14 @@ class Tweedie(LogLinear):
         at_a_limit = not np.array_equal(self.off_boundary(), self.shapes)
         return np.linspace(0, np.pi / 2, PROFILE_POINTS if at_a_limit else 0)
 
-    @property
-    def collapsed(self) -> bool:
-        return bool((self._log_dispersion < math.log(self.scale) - COLLAPSE).any())
+    def unbounded(self) -> NoEstimate:
+        return NoEstimate(
+            "The tweedie likelihood has no maximum: the fit passes through every amount, and it "
+            "grows without bound as the dispersion goes to 0.",
+            "Use fewer features, a larger --lambda, or --shape 1 for quasi-Poisson.",
+        )
 
     def no_peak(self) -> NoEstimate:
-        if self.collapsed:
-            return NoEstimate(
-                "The tweedie likelihood has no maximum: the fit passes through every amount, and "
-                "it grows without bound as the dispersion goes to 0.",
-                "Use fewer features, a larger --lambda, or --shape 1 for quasi-Poisson.",
-            )
         return NoEstimate(
             f"The tweedie likelihood has no peak for a power between {LEAST_POWER} and "
             f"{LEAST_POWER + POWER_RANGE:g}: it is greatest at {self._power[0]:.3g}.",

@@ -6,6 +6,7 @@ Rousseeuw's least trimmed squares. The closest, and least squares, are then clim
 
 from dataclasses import replace
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
@@ -29,9 +30,7 @@ def starts(problem: Problem, strength: float) -> list[Floats]:
     """Near each peak that could be the highest. Raises the likelihood's refusal if it has none."""
     if (share := problem.likelihood.exact_share) is None:
         return [problem.start]
-    whole, count = problem.rows.shape, int((problem.free & problem.is_weight).sum())
-    if count >= share * min(whole.weight, whole.rows / problem.lightest) and share < 1:
-        raise problem.likelihood.no_peak()
+    whole, count = problem.rows.shape, _count(problem, share)
     sample = problem.original_rows.sample(min(max(SAMPLE_ROWS, 20 * count), whole.rows))
     small, part = replace(problem, original_rows=sample), sample.shape.weight / whole.weight
 
@@ -50,6 +49,31 @@ def starts(problem: Problem, strength: float) -> list[Floats]:
     return [beta for _, beta in kept]
 
 
+def origin(problem: Problem) -> Floats:
+    """The start of a path, at which every penalised weight is 0."""
+    if (share := problem.likelihood.exact_share) is None:
+        return problem.start
+    _count(problem, share)
+    flat = problem.free & problem.penalty.flat
+    if not (flat & problem.is_weight).any():
+        return problem.start
+    return starts(replace(problem, free=flat, folds=None), 0.0)[0]
+
+
+def _count(problem: Problem, share: float) -> int:
+    """Of the weights, unless they can pass through `share` of any rows."""
+    shape, count = problem.rows.shape, int((problem.free & problem.is_weight).sum())
+    if count >= share * shape.weight:
+        _refuse(problem)
+    return count
+
+
+def _refuse(problem: Problem) -> NoReturn:
+    refusal = problem.likelihood.unbounded()
+    assert refusal is not None
+    raise refusal
+
+
 def _candidates(problem: Problem, block: Block, share: float) -> list[Floats]:
     """Least squares, and the distinct lines that pass closest to `share` of the rows."""
     likelihood, n = problem.likelihood, problem.rows.shape.weight
@@ -61,7 +85,7 @@ def _candidates(problem: Problem, block: Block, share: float) -> list[Floats]:
     for line, reach in zip(lines[order := np.argsort(reaches)], reaches[order], strict=True):
         if reach <= (rounding := ON_THE_LINE * (np.abs(line).sum() + np.median(np.abs(block.y)))):
             if problem.rows.sum(partial(_on_the_line, line, rounding))[0] >= share * n:
-                raise likelihood.no_peak()
+                _refuse(problem)
             reach = spread / 100 + rounding
         values = block.x.times(line)
         if all(np.abs(values - other).mean() > reach / 2 for other in fitted):

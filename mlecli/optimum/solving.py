@@ -46,6 +46,8 @@ class Optimum:
 
 
 def path(problem: Problem, tolerance: float = 1e-6) -> Path:
+    if not problem.warm:
+        problem = replace(problem, start=robust_starts.origin(problem))
     return solver_of(problem.likelihood).path(problem, tolerance)
 
 
@@ -77,8 +79,8 @@ def _climb(problem: Problem, strength: float) -> Optimum:
     found, iterations = None, 0
     for _ in range(MOST_ROUNDS):
         solution = solver.solve(problem, strength, watch)
-        if (reached := problem.at(solution.beta)).collapsed:
-            raise reached.no_peak()
+        if refusal := problem.collapse(solution.beta):
+            raise refusal
         iterations += solution.iterations
         problem = replace(problem, start=solution.beta, warm=True)
         if watch and not (solution.certified and _firm(problem, solution)):

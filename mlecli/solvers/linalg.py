@@ -85,6 +85,13 @@ def _scaled(matrix: Floats, diagonal: Floats, unit: Floats | float, damping: flo
     return scaled
 
 
+def is_convex(matrix: Floats) -> bool:
+    """Up to rounding."""
+    diagonal = matrix.diagonal()
+    unit = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    return diagonal.min() >= 0 and not lapack.dpotrf(_scaled(matrix, diagonal, unit, FLATTEST))[1]
+
+
 def made_convex(matrices: Floats) -> Floats:
     """The same matrices with their negative curvatures turned over."""
     unit = np.sqrt(np.abs(np.einsum("...ii->...i", matrices)) + 1e-200)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlecli.arrays import Floats, Ints, Mask
+from mlecli.errors import NoEstimate
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.folds import Folds
 from mlecli.rows.passes import Rows
@@ -22,6 +23,8 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 VANISHING_RIDGE = 1e-10
 """For each unit of curvature. It settles a coefficient that one fold's rows leave undetermined."""
+COLLAPSE = 20.0
+"""A fall in the logarithm of the noise's size that only an exact fit would bring."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,12 @@ class Problem:
         moved = beta.copy()
         moved[..., self.weight_count :] = self.at(beta).off_boundary()
         return moved
+
+    def collapse(self, beta: Floats) -> NoEstimate | None:
+        """The refusal that is due if any of these fits is on its way to leaving no noise."""
+        first = slice(self.weight_count, self.weight_count + 1)
+        shrunk = (beta[..., first] < self.start[first] - COLLAPSE).any()
+        return self.likelihood.unbounded() if shrunk else None
 
     def original(self, beta: Floats) -> Floats:
         """As (..., outputs, width), for the design's columns."""

@@ -42,8 +42,8 @@ def fit_poster(model: Fitted, diagnostics: Diagnostics) -> Poster:
     if diagnostics.curve:
         rows.append([curve_panel.panel(diagnostics.curve)])
     if model.update is None:
-        estimates = estimates_panel.panel(model, diagnostics.spread)
-        rows.append([estimates, checks_panel.panel(model, diagnostics)])
+        estimates = [estimates_panel.panel(model, diagnostics.spread)] if model.estimates else []
+        rows.append([*estimates, checks_panel.panel(model, diagnostics)])
         rows.append(prior_panels.panels(model, diagnostics))
     kind = "MAP" if model.prior else "Maximum-likelihood"
     return Poster(f"{kind} fit of {short(model.target, 50)}", _facts(model), rows)

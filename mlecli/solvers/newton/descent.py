@@ -35,7 +35,7 @@ def iterates(
             beta, now, now.loss + penalty.value(beta), step, _decrement(penalty, beta, now, step)
         )
         yield point
-        if steps.posterior.problem.at(beta).collapsed:
+        if steps.posterior.problem.collapse(beta):
             return
         if before:
             steps.judge(point.decrement.sum() / before)

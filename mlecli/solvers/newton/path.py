@@ -62,7 +62,10 @@ class NewtonPath:
 
     def _descend(self, steps: Steps, penalty: Penalty) -> None:
         floor = negligible_loss(self.problem)
-        ceiling = np.inf if self.posterior.likelihood.quadratic else LARGE_SAMPLE + 1e6 * floor
+        likelihood, n = self.problem.likelihood, self.problem.rows.shape.weight
+        ceiling = np.inf if likelihood.quadratic else LARGE_SAMPLE + 1e6 * floor
+        if likelihood.shape_count:  # Such a loss may hold a constant that the target's unit sets.
+            ceiling = min(n / 10, LARGE_SAMPLE) * likelihood.factor
         if not np.array_equal(moved := self.problem.off_boundary(self.beta), self.beta):
             self.beta, self.now = moved, self.posterior.evaluate(moved)
         for count, point in enumerate(iterates(steps, penalty, self.beta, self.now)):

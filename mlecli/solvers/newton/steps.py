@@ -7,7 +7,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.machine import reserve
-from mlecli.solvers.linalg import Inverse, invert, made_convex
+from mlecli.solvers.linalg import Inverse, invert, is_convex, made_convex
 from mlecli.solvers.newton import active_set
 from mlecli.solvers.newton.kronecker import Kronecker
 from mlecli.solvers.posterior import Evaluation, Posterior
@@ -176,6 +176,9 @@ class SparseSteps(Steps):
         if penalty.l2.any():
             hessians = hessians.copy()
             np.einsum("fii->fi", hessians)[:] += 2 * penalty.l2[self.supports[: len(hessians)]]
+        if not self.posterior.likelihood.convex:
+            active = (start != 0) | (l1 == 0)
+            hessians = np.array([_downhill(*pair) for pair in zip(hessians, active, strict=False)])
         step[places] = active_set.minimise(hessians, slope, start, l1) - start
         return step
 
@@ -201,8 +204,6 @@ class SparseSteps(Steps):
             self.hessians = self.posterior.hessian(beta.mean(axis=0), supports[0])[None]
         else:
             self.hessians = self.posterior.fold_hessians(beta, supports)
-        if not self.posterior.likelihood.convex:
-            self.hessians = made_convex(self.hessians)
         self.supports = np.broadcast_to(supports, (len(beta), size))
         self.outside[:] = True
         np.put_along_axis(self.outside, self.supports, False, axis=1)
@@ -211,3 +212,8 @@ class SparseSteps(Steps):
     def stop_sharing(self) -> None:
         self.due |= self.may_share
         self.may_share = False
+
+
+def _downhill(hessian: Floats, active: Mask) -> Floats:
+    """A convex stand-in. The zeros are cut loose first, so near a peak the rest stays exact."""
+    return hessian if is_convex(hessian) else made_convex(hessian * (active == active[:, None]))

@@ -62,7 +62,7 @@ class Face:
             pull = system.transposed_times(self.weights * (system.targets - system.times(beta)))
             beta = beta + pull @ self.inverse * self.moving
             if newton is not None:
-                beta = beta - system.imbalance(beta, dual) @ newton
+                beta = beta - system.imbalance(beta, dual) @ newton * self.moving
             dual = dual + self.weights * system.times(system.imbalance(beta, dual) @ self.inverse)
         return beta, min(_gap(system, beta, u) for u in (np.clip(dual, -1, 1), point.dual))
 
