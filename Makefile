@@ -76,7 +76,7 @@ bench:
 	.bench/peers/bin/python benchmarks/run.py $(ARGS)
 
 coverage: .venv/installed
-	$(BIN)/python benchmarks/intervals.py
+	$(BIN)/python benchmarks/intervals.py $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -16,6 +16,7 @@ import polars as pl
 
 BENCH = Path(__file__).resolve().parent.parent / ".bench"
 CORRELATION = 0.6
+LOG_LINK = ("poisson", "negative-binomial", "gamma", "tweedie", "lognormal")
 CELLS_PER_CHUNK = 5_000_000
 
 
@@ -70,7 +71,7 @@ def _chunks(data: Data, seed: int) -> Iterator[pl.DataFrame]:
     weights = np.zeros((data.columns, data.classes))
     chosen = rng.choice(data.columns, active, replace=False)
     weights[chosen] = rng.normal(size=(active, data.classes))
-    weights *= (0.5 if data.noise == "poisson" else 1.5) / np.linalg.norm(weights, axis=0)
+    weights *= (0.5 if data.noise in LOG_LINK else 1.5) / np.linalg.norm(weights, axis=0)
     effects = [rng.normal(0, 0.3, (levels, data.classes)) for levels in data.levels]
 
     step = max(1, CELLS_PER_CHUNK // data.columns)
@@ -105,6 +106,12 @@ def _target(noise: str, eta: np.ndarray, rng: np.random.Generator) -> dict:
         "gaussian": lambda: rng.normal(eta),
         "bernoulli": lambda: (rng.logistic(eta) > 0).astype(int),
         "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negative-binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta))),
+        "gamma": lambda: rng.gamma(3, 50 * np.exp(eta)),
+        "tweedie": lambda: 100 * rng.gamma(2 * rng.poisson(np.exp(eta / 3) / 3), np.exp(eta / 1.5)),
+        "lognormal": lambda: 100 * rng.lognormal(eta),
+        "student": lambda: eta + rng.standard_t(3, len(eta)),
+        "ordinal": lambda: 1 + np.searchsorted([-1.5, 0, 1, 2.5], rng.logistic(eta)),
         "laplace": lambda: rng.laplace(eta),
         "uniform": lambda: rng.uniform(eta - 1, eta + 1),
     }
