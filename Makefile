@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MLECLI := $(BIN)/mlecli
 DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
-	coin separation mixture pipeline effects tutorial)
+	coin separation mixture pipeline effects cluster tutorial)
 
 .PHONY: demo demos $(DEMOS) test lint install-check bench coverage
 
@@ -47,6 +47,11 @@ demo-mixture: .venv/installed
 
 demo-pipeline: .venv/installed
 	cat sample_data/churn.csv | $(MLECLI) fit -y churn --prior gaussian --format csv | cut -d, -f1,3
+
+demo-cluster: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[dask]"
+	PYTHON=$(BIN)/python sh benchmarks/with_cluster.sh \
+		sh -xc '$(MLECLI) fit sample_data/churn.csv --scheduler $$SCHEDULER'
 
 demo-effects: .venv/installed
 	model=$$(mktemp) && trap 'rm "$$model"' EXIT && \

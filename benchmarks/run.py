@@ -18,7 +18,7 @@ from statistics import geometric_mean
 from commands import OUR_PYTHON
 from suites import SUITES, TOPICS, Runner
 
-DEFAULT = ["speed", *TOPICS, "startup", "large"]
+DEFAULT = ["speed", *TOPICS, "startup", "large", "cluster"]
 OUR_VERSIONS = """
 from importlib.metadata import version
 print(", ".join(f"{name} {version(name)}" for name in ["mlecli", "numpy", "scipy", "pandas"]))

@@ -21,7 +21,7 @@ has_r() {
 }
 
 install peers "$PWD $(cksum <benchmarks/requirements.txt)" -r benchmarks/requirements.txt
-install ours "$PWD $(cksum <pyproject.toml)" --editable .
+install ours "$PWD $(cksum <pyproject.toml)" --editable ".[dask]"
 .bench/ours/bin/python -m compileall -q mlecli
 
 if ! has_r && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then

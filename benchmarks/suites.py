@@ -1,7 +1,9 @@
 """The tables, each printed a row at a time."""
 
 import json
+import os
 import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -183,6 +185,15 @@ def wide(runner: Runner) -> None:
     print(RATIO_NOTE)
 
 
+def cluster(runner: Runner) -> None:
+    if not runner.only.search("cluster"):
+        return
+    words = ["sh", commands.HERE / "with_cluster.sh", commands.OUR_PYTHON]
+    words += [commands.HERE / "cluster.py", f"--runs={runner.runs}", f"--seed={runner.seed}"]
+    if subprocess.run(words, env=os.environ | {"PYTHON": str(commands.OUR_PYTHON)}).returncode:
+        runner.failures.append("cluster: a command failed, or its answer is not the local one")
+
+
 def contests(module: str, runner: Runner) -> None:
     header("Job, Shape, mlecli, Memory, Fastest peer, Time, Memory, Ratio, Answers, Also")
     for contest in import_module(module).CONTESTS:
@@ -213,5 +224,6 @@ SUITES = {
     "speed": (speed, 3, 600),
     "startup": (startup, 10, 600),
     "large": (large, 1, 600),
+    "cluster": (cluster, 2, 600),
     "wide": (wide, 1, 20),
 } | {topic: (partial(contests, f"{topic}_jobs"), 3, 600) for topic in TOPICS}
