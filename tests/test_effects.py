@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import special
 from support import KINDS, assert_same, cli, close, example, fit, notes, refusal, simulate, written
 
 import mlecli
@@ -230,3 +231,31 @@ def test_the_command_prints_and_draws(tmp_path):
     for more, drawn in ([], "g[q] vs p"), (["--at", "a", "--at", "g"], "g=r"):
         assert "chance of y = yes" in cli("effects", model, data, *more, "--plot", picture).out
         assert drawn in [text.text for text in ElementTree.parse(picture).iter()]
+
+
+def test_a_sampled_model_gives_the_effect_at_each_draw():
+    frame = FRAME[:80]
+    model = mlecli.sample(frame, formula="y ~ a + k", prior="gaussian", prior_scale=1)
+    got = table(model, frame)
+    intercept, a, k = model.predictor.scaling.in_data_units(model.draws.beta)[:, 0].T[..., None]
+    chance = [
+        special.expit(intercept + a * frame.a.to_numpy() + k * at)
+        for at in (frame.k.to_numpy(), 0, 1)
+    ]
+    drawn = np.mean([a * chance[0] * (1 - chance[0]), chance[2] - chance[1]], axis=-1)
+    ends = np.quantile(drawn, [0.025, 0.975], axis=1)
+    expected = [drawn.mean(axis=1), drawn.std(axis=1, ddof=1), *ends, (drawn > 0).mean(axis=1)]
+    close(got[["estimate", "std_error", "ci_low", "ci_high", "p_positive"]].T, expected, 1e-6)
+
+
+@pytest.mark.parametrize("noise", ["ordinal", "lognormal"])
+def test_errors_allow_for_the_other_parameters(noise):
+    frame = simulate("gaussian")
+    frame["y"] = np.digitize(frame.y, [0, 1]) if noise == "ordinal" else np.exp(frame.y)
+    model = mlecli.fit(frame, formula="y ~ a + g", noise=noise, se="model")
+    got = table(model, frame)
+    close(got.estimate, by_hand(model, frame), 1e-6)
+    error = by_the_delta_method(model, lambda moved: by_hand(moved, frame))
+    if noise == "lognormal":  # The mean has the factor exp(sigma^2 / 2).
+        error = np.hypot(error, got.estimate * model.parameters["sigma"] ** 2 / np.sqrt(2 * 150))
+    close(got.std_error, error, 1e-4)

@@ -201,5 +201,6 @@ def test_every_smooth_operation_has_its_exact_slope():
 
 def test_bands_are_named_for_their_column_unless_it_is_cut_twice():
     assert terms(fitted("y ~ cut(t, c(0, 2, 4))"))[1:] == ["cut(t)[(2,4]]"]
+    assert terms(fitted("y ~ cut(t, c(0, 2, 4))", reference="cut(t)=(2,4]"))[1] == "cut(t)[(0,2]]"
     twice = terms(fitted("y ~ cut(t, c(0, 2, 4)) + cut(t, c(0, 3, 4))"))
     assert twice[1:] == ["cut(t, c(0, 2, 4))[(2,4]]", "cut(t, c(0, 3, 4))[(3,4]]"]

@@ -95,7 +95,7 @@ def build(surveyed: Survey, options: Options) -> Design:
     noise = options.noise or surveyed.default_noise
     likelihood = coding.code_target(used, tabulation, noise, options, surveyed.dropped)
     recipe = replace(used.recipe, classes=likelihood.classes)
-    first = coding.references(options.columns, list(used.columns))
+    first = coding.references(options.columns, used)
     names = [feature.name for feature in recipe.features] if options.prior.prior else []
     exempt = roles.named(options.prior.unpenalized, names)
     features = coding.code_features(recipe, tabulation, first, set(names) - set(exempt))

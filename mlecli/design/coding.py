@@ -39,9 +39,9 @@ def default_noise(tabulation: Tabulation, recipe: Recipe) -> str:
     )
 
 
-def references(options: ColumnOptions, names: Sequence[str]) -> dict[str, str]:
-    """The level that each --reference puts first, by column."""
-    given = options.reference
+def references(options: ColumnOptions, used: UsedRows) -> dict[str, str]:
+    """The level that each --reference puts first, by column or by a formula's bands."""
+    given, names = options.reference, list({**used.columns, **used.recipe.factors})
     if isinstance(given, Mapping):
         return {names[find(str(name), names)]: str(level) for name, level in given.items()}
     pairs = {}
@@ -87,7 +87,7 @@ def code_target(
             )
         return kind.of((), options.likelihood.settings)
     _check_classes(used, tabulation, kind, dropped)
-    first = references(options.columns, list(used.columns))
+    first = references(options.columns, used)
     if kind.support.ordered:
         ordering.check_request(used.recipe, first, noise)
     if kind.support.ordered or options.columns.order is not None:

@@ -27,7 +27,10 @@ class _Remembering(Values):
     def of(self, expression: Expression, chunk: Chunk) -> Floats:
         if expression in self.forced:
             return self.forced[expression]
-        if not self.changed.isdisjoint(expression.columns()):
+        if (columns := set(expression.columns())) and columns <= self.changed:  # Alike in all rows.
+            first = Chunk(0, chunk.numbers[:, :1], chunk.codes[:, :1])
+            return np.broadcast_to(super().of(expression, first), len(chunk))
+        if columns & self.changed:
             return super().of(expression, chunk)
         if expression not in self.known:
             self.known[expression] = super().of(expression, chunk)
