@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 from sklearn.mixture import GaussianMixture
-from support import refusal, written
+from support import refusal, simulate, written
 from test_streaming import tiny_blocks
 
 import mlecli
@@ -76,6 +76,13 @@ def test_is_at_the_peak_where_em_crawls():
     assert model.optimizer.optimality <= 1e-8
 
 
+def test_rounding_error_is_not_taken_for_a_flat_peak():
+    """Newton's method lands within rounding of the peak, where the next step is all noise."""
+    frame = simulate("gaussian", 200)[["a", "y"]].drop([3, 180])
+    models = [mlecli.mixture(frame * (1 + i / 7) + i, components=2) for i in range(20)]
+    assert not any(said(model, "no single peak") for model in models)
+
+
 def test_units_change_nothing():
     frame, scale, shift = groups(), np.array([1e-6, 3e7]), np.array([0.5, -1e9])
     model, other = mlecli.mixture(frame), mlecli.mixture(frame * scale + shift)
@@ -123,7 +130,7 @@ def test_counts_are_repeats():
 
 
 def test_sampling_weights_have_no_unit_and_no_bic():
-    frame = groups().assign(w=np.random.default_rng(1).lognormal(0, 0.3, 300))
+    frame = groups().assign(w=np.random.default_rng(1).lognormal(0, 0.7, 300))
     model = mlecli.mixture(frame, weights="w")
     assert_same_mixture(model, mlecli.mixture(frame.assign(w=frame.w * 1e4), weights="w"))
     assert (model.k, model.bic, model.rows.n) == (3, None, 300)
@@ -173,6 +180,19 @@ def test_copies_of_a_row_are_fitted_but_are_not_a_group(seed):
     assert_same_mixture(model, mlecli.mixture(frame, components=2, covariance=model.covariance))
     density = special.logsumexp(log_terms(frame, *arrays(model)), axis=1)
     assert model.log_likelihood == pytest.approx(density.sum())
+
+
+def test_no_component_sits_on_copies_of_a_far_row():
+    frame = groups((200, 200), ((0, 0), (5, 0)))
+    spoilt = pd.concat([frame, pd.DataFrame({"a": [10.0] * 25, "b": 10.0})])
+    model = mlecli.mixture(spoilt)
+    assert_same_mixture(model, mlecli.mixture(frame))
+    assert said(model, "25 rows are duplicates") and said(model, "set aside")
+    # With one covariance for all, such a component would have a spread, and only its rows tell.
+    tied = {"components": 3, "covariance": "tied"}
+    for data, weights in ((spoilt, None), (spoilt[:401].assign(w=[1] * 400 + [25]), "w")):
+        model = mlecli.mixture(data, weights=weights, **tied)
+        assert arrays(model)[1][:, 1].max() < 5 and said(model, "2 distinct rows or fewer")
 
 
 def test_a_table_pasted_twice_is_remarked_on():

@@ -85,7 +85,7 @@ def search(cloud: Cloud, options: MixtureOptions) -> Findings:
     else:
         bar = min(map(_best_bic, heats), default=0.0) + FINALIST_MARGIN * np.sqrt(sampled.n)
         contests = [_with_final(heat, cloud, bar) for heat in heats]
-    peak = _decide([contest.final for contest in contests], cloud)
+    peak = _decide([contest.final for contest in contests])
     standings = [
         _standing(contest, form)
         for contest in contests
@@ -193,7 +193,7 @@ def _with_final(heat: Race, cloud: Cloud, bar: float) -> _Contest:
     return _Contest(heat, final, np.array(finalists))
 
 
-def _decide(finals: list[Race], cloud: Cloud) -> LocalPeak | None:
+def _decide(finals: list[Race]) -> LocalPeak | None:
     """A leader that turns out to have no peak is struck out, and the race goes on without it."""
     while finals:
         best_bic = np.inf
@@ -204,7 +204,7 @@ def _decide(finals: list[Race], cloud: Cloud) -> LocalPeak | None:
             break
         race = min(finals, key=_best_bic)
         run = int(race.bic.argmin())
-        peak = finish(cloud, race.gaussians.take([run]))
+        peak = finish(race.cloud, race.gaussians.take([run]))
         if peak.verdict == SOUND:
             race.log_likelihood[run] = max(peak.log_likelihood, race.log_likelihood[run])
             return replace(peak, steps=peak.steps + int(race.steps[run]))

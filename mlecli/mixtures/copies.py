@@ -4,6 +4,7 @@ Where rounding makes a row repeat, its neighbours repeat too. A row that occurs 
 neighbours that occur once is a copy, or a default value.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,14 +26,19 @@ ROOMY_GRID = 10
 
 @dataclass(frozen=True)
 class Copies:
+    copied: Rows
     rest: Rows
-    """Without the copied rows."""
-    mass: float
-    """Of the rest."""
     first: int | None
     """The position in the table of a copied row, if there is any."""
     repeats: float
     """The share of the rows that repeat another, if that is many and not due to rounding."""
+
+    def remarks_on_repeats(self) -> Iterator[str]:
+        if self.repeats:
+            yield (
+                f"{self.repeats:.0%} of the rows repeat another. BIC takes each for new evidence, "
+                "so if they are duplicates it finds too many components: remove them"
+            )
 
 
 def find_copies(rows: Rows, columns: ColumnProfile) -> Copies:
@@ -48,17 +54,19 @@ def find_copies(rows: Rows, columns: ColumnProfile) -> Copies:
         nearest = np.square(x - x[:, [row]]).sum(axis=0).argsort()[1 : NEIGHBOURS + 1]
         if len(nearest) == NEIGHBOURS and (counts[nearest] <= 1).all():
             copied.append(row)
+    those, others = (partial(_matching, distinct[:, copied], wanted) for wanted in (True, False))
     if not copied:
-        return Copies(rows, columns.mass, None, repeats)
-    without = partial(_without, distinct[:, copied])
-    count, mass = rows.then(without).sum(_size)
-    return Copies(rows.then(without, rows=count), mass, int(sample.index[first[copied]].min()), 0.0)
+        return Copies(rows.then(those), rows, None, repeats)
+    rest = rows.then(others, rows=rows.then(others).sum(_count)[0])
+    return Copies(rows.then(those), rest, int(sample.index[first[copied]].min()), repeats)
 
 
-def _without(copied: Floats, block: Block) -> Block:
-    is_copy = [(block.x.dense == row[:, None]).all(axis=0) for row in copied.T]
-    return block.take(np.flatnonzero(~np.any(is_copy, axis=0)))
+def _matching(copied: Floats, wanted: bool, block: Block) -> Block:
+    is_copy = np.zeros(len(block), dtype=bool)
+    for row in copied.T:
+        is_copy |= (block.x.dense == row[:, None]).all(axis=0)
+    return block.take(np.flatnonzero(is_copy == wanted))
 
 
-def _size(block: Block) -> tuple[int, float]:
-    return len(block), float(block.weight.sum())
+def _count(block: Block) -> tuple[int]:
+    return (len(block),)

@@ -141,7 +141,7 @@ def _sum_products(coefficients: Floats, crossed: bool, block: Block) -> tuple[Fl
     x, (mixtures, components, width) = block.x.dense, coefficients.shape
     columns, end = len(x), len(x) + 1
     products = np.empty((width + 1, len(block)))
-    products[0], products[1:end], products[-1] = 1, x, 1
+    products[0], products[1:end], products[-1] = 1, x, block.weight
     for j in range(columns):
         partners = x[j:] if crossed else x[j : j + 1]
         np.multiply(partners, x[j], out=products[end : end + len(partners)])

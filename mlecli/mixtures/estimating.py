@@ -1,29 +1,27 @@
 """From measurements to a fitted mixture: standardise, search, and put back the columns' units."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from mlecli.arrays import Floats
-from mlecli.errors import counted
+from mlecli.errors import NoEstimate, counted
 from mlecli.mixtures import verdicts
 from mlecli.mixtures.assignments import assign
-from mlecli.mixtures.bic_search import Findings, Standing, search
-from mlecli.mixtures.copies import Copies, find_copies
+from mlecli.mixtures.bic_search import Standing, search
+from mlecli.mixtures.copies import find_copies
 from mlecli.mixtures.em import Cloud
 from mlecli.mixtures.fitted_mixture import Component, FittedMixture, Rival, as_gaussians
 from mlecli.mixtures.gaussians import Gaussians, parameter_counts
 from mlecli.mixtures.measurements import Measurements
 from mlecli.mixtures.mixture_options import COVARIANCES, MixtureOptions
-from mlecli.mixtures.redundancy import ColumnProfile
+from mlecli.mixtures.redundancy import ColumnProfile, profile_of, redundant
 from mlecli.mixtures.starts import Points
 from mlecli.model.parts import Certificate, Counts, as_vectors
 from mlecli.model.remembering import remember_columns
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import Matrix
-from mlecli.rows.passes import Rows
 
 OPTIMIZER = "EM and Newton"
 PLOTTED_ROWS = 4_000
@@ -32,18 +30,60 @@ PLOTTED_ROWS = 4_000
 def estimate(
     measured: Measurements, options: MixtureOptions, na: tuple[str, ...] | None
 ) -> FittedMixture:
+    """Duplicated rows have no say in the choice of the mixture, but are fitted if they can be."""
+    if measured.used.recipe.weights_are == "sampling":
+        return _best_mixture(measured, options, na)
+    copies = find_copies(measured.rows, measured.profile)
+    if copies.first is None:
+        return _noting(_best_mixture(measured, options, na), *copies.remarks_on_repeats())
+    rest = replace(measured, rows=copies.rest, profile=profile_of(copies.rest))
+    count = counted(round(measured.profile.mass - rest.profile.mass), "row")
+    place = measured.used.table.locate(copies.first)
+    note = f"{count} are duplicates that rounding cannot explain, such as that on {place}"
+    if len(options.numbers) == 1 or redundant(rest.profile):
+        return _noting(_best_mixture(measured, options, na), note)
+    choice = _best_mixture(rest, options, na)
+    without_them = _noting(
+        choice, f"{note}. They are set aside: a component would collapse onto them"
+    )
+    if assign(copies.copied, choice.gaussians, rest.profile.spread).far.count:
+        return without_them
+    try:
+        chosen = replace(options, components=choice.k, covariance=choice.covariance)
+        refit = _best_mixture(measured, chosen, na)
+    except NoEstimate:
+        return without_them
+    others = (replace(each, log_likelihood=None, bic=None) for each in choice.rivals[1:])
+    refit = replace(refit, rivals=(refit.rivals[0], *others), notes=choice.notes)
+    return _noting(refit, f"{note}. They are fitted, but the rivals are ranked without them")
+
+
+def _noting(model: FittedMixture, *notes: str) -> FittedMixture:
+    return replace(model, notes=(*model.notes, *notes))
+
+
+def _best_mixture(
+    measured: Measurements, options: MixtureOptions, na: tuple[str, ...] | None
+) -> FittedMixture:
     used, rows, profile = measured.used, measured.rows, measured.profile
-    if used.recipe.weights_are == "sampling":
-        n = float(rows.shape.rows)
-        findings, rivals, notes = _with_sampling_weights(measured, options)
-    else:
-        n = profile.mass
-        findings, rivals, notes = _with_counts(measured, options)
+    sampling = used.recipe.weights_are == "sampling"
+    n, worth = (float(rows.shape.rows), profile.effective_rows) if sampling else (profile.mass,) * 2
+    standardised = rows.then(partial(_standardise, profile.mean, profile.spread)).cached()
+    cloud = Cloud(standardised, profile.mass, worth, profile.steps / profile.spread)
+    findings = search(cloud, options)
     if (peak := findings.peak) is None:
         raise verdicts.no_estimate(findings, options, used.recipe.predictors)
+    rivals = [_rival(each, findings.standings[0], profile, n) for each in findings.standings]
     components = _in_data_units(peak.gaussians, profile)
     assigned = assign(rows, as_gaussians(components), profile.spread)
-    notes += verdicts.search_notes(findings.standings, options, used.recipe.predictors)
+    notes = list(verdicts.search_notes(findings.standings, options, used.recipe.predictors))
+    if sampling:
+        rivals = [replace(each, bic=None) for each in rivals]
+    if sampling and len(rivals) > 1:
+        notes.append(
+            "Sampling weights have no BIC. The rivals are ranked by that of the "
+            f"{worth:,.0f} rows of equal weight that these are worth"
+        )
     if assigned.far.count:
         far = assigned.far.describe(used.table.locate(assigned.far.position))
         notes.append(f"{far}. Such rows stretch a component, and can hide groups")
@@ -68,58 +108,6 @@ def rows_to_plot(measured: Measurements) -> Points:
     return Points(block.x.dense, block.weight)
 
 
-def _with_sampling_weights(
-    measured: Measurements, options: MixtureOptions
-) -> tuple[Findings, list[Rival], list[str]]:
-    profile, worth = measured.profile, measured.profile.effective_rows
-    findings = search(_cloud(measured.rows, profile, profile.mass, worth), options)
-    rivals = _rivals(findings.standings, profile, measured.rows.shape.rows)
-    note = (
-        "Sampling weights have no BIC. The rivals are ranked by that of the "
-        f"{worth:,.0f} rows of equal weight that these are worth"
-    )
-    return findings, [replace(each, bic=None) for each in rivals], [note] if rivals[1:] else []
-
-
-def _with_counts(
-    measured: Measurements, options: MixtureOptions
-) -> tuple[Findings, list[Rival], list[str]]:
-    """Copied rows are fitted like any others, but have no say in the choice of the mixture."""
-    profile, copies = measured.profile, find_copies(measured.rows, measured.profile)
-    cloud = _cloud(measured.rows, profile, profile.mass, profile.mass)
-    notes = list(_copy_notes(measured, copies))
-    if copies.first is not None and len(options.numbers) != 1:
-        choice = search(_cloud(copies.rest, profile, copies.mass, copies.mass), options)
-        if choice.peak is not None:
-            best, *others = _rivals(choice.standings, profile, copies.mass)
-            refit = search(cloud, replace(options, components=best.k, covariance=best.covariance))
-            if refit.peak is not None:
-                rivals = _rivals(refit.standings, profile, profile.mass)
-                rivals += [replace(each, log_likelihood=None, bic=None) for each in others]
-                winner = replace(refit.standings[0], bic=choice.standings[0].bic)
-                notes[0] += ". They are fitted, but the rivals are ranked by their BIC without them"
-                return replace(refit, standings=[winner, *choice.standings[1:]]), rivals, notes
-    findings = search(cloud, options)
-    return findings, _rivals(findings.standings, profile, profile.mass), notes
-
-
-def _copy_notes(measured: Measurements, copies: Copies) -> Iterator[str]:
-    if copies.first is not None:
-        rows = counted(round(measured.profile.mass - copies.mass), "row")
-        place = measured.used.table.locate(copies.first)
-        yield f"{rows} are duplicates that rounding cannot explain, such as that on {place}"
-    if copies.repeats:
-        yield (
-            f"{copies.repeats:.0%} of the rows repeat another. BIC takes each for new evidence, so "
-            "if they are duplicates it finds too many components: remove them"
-        )
-
-
-def _cloud(rows: Rows, profile: ColumnProfile, mass: float, n: float) -> Cloud:
-    standardised = rows.then(partial(_standardise, profile.mean, profile.spread)).cached()
-    return Cloud(standardised, mass, n, profile.steps / profile.spread)
-
-
 def _standardise(mean: Floats, spread: Floats, block: Block) -> Block:
     return replace(block, x=Matrix.of((block.x.dense - mean[:, None]) / spread[:, None]))
 
@@ -133,10 +121,6 @@ def _in_data_units(mixture: Gaussians, profile: ColumnProfile) -> tuple[Componen
         Component(float(weights[k]), tuple(means[k].tolist()), as_vectors(covariances[k]))
         for k in np.lexsort([means[:, 0], -weights.round(6)])
     )
-
-
-def _rivals(standings: list[Standing], profile: ColumnProfile, n: float) -> list[Rival]:
-    return [_rival(standing, standings[0], profile, n) for standing in standings]
 
 
 def _rival(standing: Standing, winner: Standing, profile: ColumnProfile, n: float) -> Rival:

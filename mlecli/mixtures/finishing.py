@@ -20,6 +20,8 @@ UNSOLVED_SHARE = 0.01
 """Of the EM step: what Lanczos's method may leave unexplained."""
 FLATTEST = 1e-7
 """The least eigenvalue of I - J that differences can tell from 0."""
+SHORTEST_STEP = 1e-12
+"""In a shorter one, the rounding of the weights' sum would pass for a flat direction."""
 LONGEST_STEP = 0.3
 MOST_DIRECTIONS, MOST_NEWTON_STEPS, MOST_HALVINGS = 60, 100, 12
 NO_PEAK = -3
@@ -55,7 +57,7 @@ def finish(cloud: Cloud, gaussians: Gaussians) -> LocalPeak:
             log_likelihood, noise = float(update.log_likelihood[0]), rounding_error(gaussians)
             em_change = update.gaussians - gaussians
             length = float(np.linalg.norm(gaussians.in_standard_errors(em_change)))
-            if length <= noise:  # EM has come to a stop, and leaves no direction to follow.
+            if length <= max(noise, SHORTEST_STEP):  # EM leaves no direction to follow.
                 if flattest <= FLATTEST:
                     break
                 return LocalPeak(gaussians, log_likelihood, length / flattest, steps, SOUND)

@@ -79,14 +79,14 @@ def _with_roles(
     rows, names = rows_of(used), used.recipe.predictors
     if rows.shape.rows <= len(names):
         raise verdicts.too_few_rows(1, len(names), rows.shape.rows)
-    profile = redundancy.profile(rows)
+    profile = redundancy.profile_of(rows)
     checks.check_sizes(used, names, profile.size)
     read = [note for name in used.recipe.columns for note in used.columns[name].notes]
     notes = (*table.notes, *read, *assigned.notes, *dropped)
     if every_row or (outliers := find_outliers(rows, profile)) is None:
         return Measurements(used, rows, profile, notes)
     notes += (outliers.note(table.locate(outliers.first)),)
-    return Measurements(used, outliers.rest, redundancy.profile(outliers.rest), notes)
+    return Measurements(used, outliers.rest, redundancy.profile_of(outliers.rest), notes)
 
 
 def rows_of(used: UsedRows) -> Rows:

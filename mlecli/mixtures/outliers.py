@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from mlecli.arrays import Ints
-from mlecli.mixtures.redundancy import ColumnProfile, profile, redundant
+from mlecli.mixtures.redundancy import ColumnProfile, profile_of, redundant
 from mlecli.rows.block import Block
 from mlecli.rows.passes import Rows
 
@@ -63,7 +63,7 @@ def find_outliers(rows: Rows, columns: ColumnProfile) -> Outliers | None:
 def _would_collapse(shell: Rows, columns: ColumnProfile) -> bool:
     if shell.shape.rows <= len(columns.mean):
         return True
-    return bool(redundant(replace(profile(shell), steps=columns.steps)))
+    return bool(redundant(replace(profile_of(shell), steps=columns.steps)))
 
 
 def _grades(columns: ColumnProfile, block: Block) -> Ints:

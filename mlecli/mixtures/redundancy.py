@@ -68,7 +68,7 @@ class _Sketch:
 
 
 @np.errstate(all="ignore")
-def profile(rows: Rows) -> ColumnProfile:
+def profile_of(rows: Rows) -> ColumnProfile:
     # Measuring from the middle keeps the digits of a spread of 1 about a mean of 1e9.
     sample = rows.sample(DECILE_ROWS).gathered()
     low, high = np.quantile(

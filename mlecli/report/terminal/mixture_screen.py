@@ -146,7 +146,8 @@ def _quality(model: FittedMixture) -> Iterator[tuple[str, str]]:
         yield "assignments", _sureness(model.assignment)
         yield "peak", f"local; {best.reached} of {counted(best.starts, 'start')} reached it"
     steps = counted(optimizer.iterations, "step")
-    yield "optimizer", f"{optimizer.name}, {steps}, optimality {optimizer.optimality:.0e}"
+    optimality = f"{optimizer.optimality:.0e}" if optimizer.optimality else "0"
+    yield "optimizer", f"{optimizer.name}, {steps}, optimality {optimality}"
 
 
 def _sureness(assignment: Assignment) -> str:
