@@ -144,7 +144,7 @@ class Model(Fitted, Usable):
         return screen.fit_report(self, whole)
 
     def csv_rows(self) -> records.Records:
-        return records.term_rows(self)
+        return records.table_rows(self)
 
     def derivation(self) -> "Page":
         from mlecli.report.terminal import explain, posterior_screen, update_screen

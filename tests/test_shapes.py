@@ -405,3 +405,38 @@ def test_every_fit_is_drawn_and_tested(noise, tmp_path):
     gain = 2 * (whole.log_likelihood - less.log_likelihood)
     close(whole.term_tests[1].statistic, gain, 0.1 if whole.likelihood.scale_name else 1e-6)
     assert mlecli.fit(frame, noise=noise, prior="gaussian", tune="evidence").prior.log_evidence < 0
+
+
+@pytest.mark.parametrize("noise", [*SKEWED, "student"])
+def test_data_that_suit_the_model_keep_its_errors(noise):
+    kinds = [
+        mlecli.fit(table(noise, 400, seed), noise=noise).uncertainty.kind for seed in range(12)
+    ]
+    assert kinds.count("model") >= 11
+
+
+@pytest.mark.parametrize("more", [{}, {"se": "robust"}, {"cluster": "site"}], ids=str)
+@pytest.mark.parametrize("noise", [*SKEWED, "student", "ordinal"])
+def test_a_level_of_one_row_costs_no_other_weight_its_error(noise, more):
+    frame = table(noise).assign(g="usual", site=np.arange(300) % 30)
+    frame.loc[(frame.y == 1).idxmax() if noise == "ordinal" else frame.y.idxmax(), "g"] = "z"
+    errors, without = (
+        mlecli.fit(frame, target="y", features=x, noise=noise, **more).coefficients.set_index(
+            "term"
+        )
+        for x in ("a,b,g", "a,b")
+    )
+    close(errors.std_error[["a", "b"]], without.std_error[["a", "b"]], 0.3)
+
+
+def test_an_ordinal_csv_ends_with_the_cuts(tmp_path):
+    path = written(table("ordinal"), tmp_path / "data.csv")
+    terms = cli("fit", path, "--noise", "ordinal", "--exponentiate", "--format", "csv").csv.term
+    assert list(terms) == ["a", "b", "cuts[0|1]", "cuts[1|2]", "cuts[2|3]"]
+    assert len(cli("fit", path, "--noise", "ordinal", "-x", "", "--format", "csv").csv) == 7
+    assert mlecli.fit(path, noise="ordinal", features="").coefficients.empty
+
+
+def test_tweedie_losses_at_two_powers_are_not_set_side_by_side():
+    score = mlecli.fit(table("tweedie"), noise="tweedie").score(table("tweedie", seed=1))
+    assert score.baseline.loss is None and score.baseline.log_likelihood < score.fit.log_likelihood

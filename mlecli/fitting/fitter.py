@@ -288,7 +288,7 @@ class Fitter:
             as_vectors(optimum.beta),
             self.likelihood.scale,
             tuple(baseline.tolist()),
-            alone.rescaled().scale,
+            alone.scale,
             as_vectors(optimum.separation.direction) if optimum.separation else None,
             shapes=tuple(self.likelihood.shapes.tolist()),
             baseline_shapes=tuple(alone.shapes.tolist()),

@@ -42,7 +42,10 @@ def plain(
     root = square_root(layout.summed(rows, products)[0] * n / (n - rank)) @ information.inverse
     if contrasts is None:
         return Sandwich(root)
-    return Sandwich(root, *rows.sum(_influence(information, sampling, contrasts).blind, len(root)))
+    # With the shapes held: through them, a row that decides one weight would touch all the others.
+    whitening = information.working_root
+    directions = contrasts[:, : whitening.shape[1]] @ whitening.T @ whitening
+    return Sandwich(root, *rows.sum(_influence(information, sampling, directions).blind, len(root)))
 
 
 def _score_products(
@@ -57,7 +60,8 @@ def corrected(
 ) -> Sandwich:
     layout = information.layout
     dispersion = information.dispersion * n / (n - rank)
-    work = partial(_influence(information, sampling, contrasts).sums, layout, dispersion)
+    influence = _influence(information, sampling, contrasts @ information.inverse)
+    work = partial(influence.sums, layout, dispersion)
     depth = len(contrasts) * information.problem.likelihood.outputs
     variance, doubt, *meat = information.problem.rows.sum(work, depth, layout.cells)
     with np.errstate(divide="ignore"):
@@ -66,12 +70,12 @@ def corrected(
     return Sandwich(root, freedom=freedom)
 
 
-def _influence(information: Information, sampling: bool, contrasts: Floats) -> "_Influence":
+def _influence(information: Information, sampling: bool, directions: Floats) -> "_Influence":
     return _Influence(
         information.derivatives,
         sampling,
         information.shaped(information.working_root),
-        information.shaped(contrasts @ information.inverse),
+        information.shaped(directions),
     )
 
 

@@ -49,6 +49,17 @@ class Trials(Linked):
         variance = self.link_function.chance(eta, 1) * self.link_function.chance(eta, -1)
         return variance if response.trials is None else variance * response.trials
 
+    @property
+    def works_with_hessian(self) -> bool:
+        return self.logistic
+
+    def working_curvature(self, eta: Floats, response: Response) -> Floats:
+        """The expected one, which does not depend on the outcome."""
+        if self.logistic:
+            return super().working_curvature(eta, response)
+        up, down = (self.link_function.loss_and_slope(eta, np.array(way))[1] for way in (-1.0, 1.0))
+        return (-up * down * (1 if response.trials is None else response.trials))[None]
+
     def margins(self, eta: Floats, response: Response) -> Floats:
         return np.where(response.y > 0, eta, -eta)
 

@@ -61,6 +61,10 @@ class Gamma(LogLinear):
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         return np.exp(self._log_ratio(eta, response))
 
+    @property
+    def works_with_hessian(self) -> bool:
+        return False
+
     def working_curvature(self, eta: Floats, response: Response) -> Floats:
         """The expected one, so that a large target has no more leverage than a small one."""
         return np.ones((1, *eta.shape))

@@ -189,6 +189,11 @@ class Likelihood(ABC):
             curvature[..., first == place, :] = change / (2 * SHAPE_STEP)
         return curvature
 
+    @property
+    def works_with_hessian(self) -> bool:
+        """Whether the `working_curvature` is the loss's own, and not its expectation."""
+        return True
+
     def working_curvature(self, eta: Floats, response: Response) -> Floats:
         """(outputs, outputs, rows), and never negative: each row's weight in the fit."""
         first, second = np.indices((self.outputs, self.outputs)).reshape(2, -1)

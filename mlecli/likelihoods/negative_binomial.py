@@ -117,6 +117,14 @@ class NegativeBinomial(LogLinear):
             entries.append(4 * (bend - np.square(pull) / (1 + alpha * y)) - 6 * by_alpha)
         return np.stack([entries[place] for place in pairs[0] + pairs[1]], axis=-2)
 
+    @property
+    def works_with_hessian(self) -> bool:
+        return False
+
+    def working_curvature(self, eta: Floats, response: Response) -> Floats:
+        """The expected one, so that a large count has no more leverage than a small one."""
+        return 1 / self.relative_variance(np.minimum(eta, LARGEST_LOG_MEAN))[None]
+
     def least_loss(self, response: Response) -> Floats:
         return stirling_remainder(response.y)
 

@@ -77,7 +77,7 @@ class _Sums:
     rows: int
     remarks: Remarks
     totals: Floats
-    """Of the weights, the best log-likelihood, and the least loss of the fit and the baseline."""
+    """Of the weights, the least loss and the best log-likelihood."""
     deviance: Floats
     """Of the fit and of the baseline."""
     tally: Floats
@@ -104,14 +104,16 @@ def score(model: Fitted, source: Source, reading: ReadOptions, options: ScoreOpt
         recipe = replace(recipe, weight_unit=unit)
         parts = _sum_up(replace(lean, recipe=recipe), table, threshold)
     notes = remarks.notes(table.rows, "scored")
-    n, best, *leasts = np.sum([part.totals for part in parts], axis=0).tolist()
+    n, least, best = np.sum([part.totals for part in parts], axis=0).tolist()
     deviance = likelihood.total(np.array([part.deviance for part in parts]).T, np.ones(len(parts)))
     deviance[deviance > 1e90] = np.inf  # An outcome that the model holds to be impossible.
     both = likelihood, model.baseline_likelihood
     fit, baseline = (
         Performance(finite(each.log_likelihood(value, n) + best), finite(value + least))
-        for value, least, each in zip(deviance, leasts, both, strict=True)
+        for value, each in zip(deviance, both, strict=True)
     )
+    if likelihood.rescaled() is not likelihood:  # At other shapes the loss is another function.
+        baseline = replace(baseline, loss=None)
     if model.draws is not None:
         fit = replace(fit, log_likelihood=finite(sum(part.predictive for part in parts)))
     if fit.log_likelihood is None and likelihood.has_density:
@@ -240,8 +242,7 @@ def _sums(
         model.baseline_likelihood.deviance(baseline, response),
     )
     deviance = likelihood.total(np.array(deviances), weight)
-    leasts = likelihood.least_loss(response), model.baseline_likelihood.least_loss(response)
-    constants = likelihood.best_log_likelihood(response), *leasts
+    constants = likelihood.least_loss(response), likelihood.best_log_likelihood(response)
     totals = np.array([np.ones(len(block)), *constants]) @ weight
     ranked, brier = [], 0.0
     if classes := len(likelihood.classes):

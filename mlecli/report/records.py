@@ -1,7 +1,7 @@
 """Every result as plain rows and documents. JSON, CSV and DataFrames are all made from these."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from mlecli.likelihoods import Likelihood
@@ -38,6 +38,16 @@ def term_rows(model: Fitted) -> Records:
     if model.sampling is not None:
         rows = [row | {"map": mode} for row, mode in zip(rows, model.sampling.modes, strict=True)]
     return rows
+
+
+def table_rows(model: Fitted) -> Records:
+    """The terms, and then any labelled parameters that stand in for an intercept."""
+    rows = term_rows(model)
+    if model.likelihood.lists_intercept:
+        return rows
+    cuts = [replace(each, term=parameter_name(each), label=None) for each in model.distribution]
+    plain = term_rows(replace(model, estimates=tuple(cuts), exponentiate=False, sampling=None))
+    return rows + [dict.fromkeys(rows[0]) | row if rows else row for row in plain]
 
 
 def parameter_name(parameter: Estimate) -> str:

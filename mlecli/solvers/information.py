@@ -49,7 +49,7 @@ class Information:
     @cached_property
     def working_root(self) -> Floats:
         """Of the inverse of the rows' working curvature in the weights, which gives leverages."""
-        if len(self.weights) == self.root.shape[1]:
+        if len(self.weights) == self.root.shape[1] and self.problem.likelihood.works_with_hessian:
             return self.root
         layout = HessianLayout.of(self.weights, self.problem)
         work = partial(_curvatures, self.derivatives, layout.pairs)
