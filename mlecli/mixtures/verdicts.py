@@ -51,7 +51,7 @@ def search_notes(
     elif failed := sum(len(standing.failures) for standing in standings):
         starts = sum(standing.starts for standing in standings)
         why = _commonest_failure(standings, names)
-        yield f"{failed:,} of all {starts:,} starts were ruled out, most often as {why}"
+        yield f"Ruled out: {failed:,} of all {starts:,} starts, most often as {why}"
     tried = {standing.components for standing in standings}
     if len(tried) > 1 and winner.components == max(tried):
         yield (

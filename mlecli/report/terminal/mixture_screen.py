@@ -147,7 +147,7 @@ def _quality(model: FittedMixture) -> Iterator[tuple[str, str]]:
         yield "peak", f"local; {best.reached} of {counted(best.starts, 'start')} reached it"
     steps = counted(optimizer.iterations, "step")
     optimality = f"{optimizer.optimality:.0e}" if optimizer.optimality else "0"
-    yield "optimizer", f"{optimizer.name}, {steps}, optimality {optimality}"
+    yield "converged", f"optimality {optimality} ({optimizer.name}, {steps})"
 
 
 def _sureness(assignment: Assignment) -> str:
