@@ -28,7 +28,7 @@ LATEX_SPECIAL = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        '"': r"\textquotedbl{}",
+        '"': r'\texttt{"}',  # The default encoding has it in no other font.
     }
 )
 FIGURE_SPACE = "\u2007"
