@@ -150,6 +150,7 @@ def test_offsets_are_those_of_the_options():
 @pytest.mark.parametrize(
     ("right", "words"),
     [
+        ("'a'", "write `a`"),
         ("a > 1", "write I(a > 1)"),
         ("I(g == 'z')", "no row that is used has 'z'"),
         ("I(g > 'p')", "can only be equal"),

@@ -22,9 +22,7 @@ Save = Annotated[
 ]
 Plot = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FILE", help="Draw the fit to a .png, .svg or .pdf.", rich_help_panel="Output"
-    ),
+    typer.Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf.", rich_help_panel="Output"),
 ]
 
 

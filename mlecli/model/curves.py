@@ -12,6 +12,7 @@ import numpy as np
 from mlecli.arrays import Floats
 from mlecli.design.quantiles import thinned
 from mlecli.model.applying import Applier
+from mlecli.model.predictive import Predictive
 from mlecli.reading import Chunk, Table
 from mlecli.rows.matrix import group_sums
 from mlecli.rows.partitions import chunks_of
@@ -76,7 +77,10 @@ def _rows(applier: Applier, chunk: Chunk) -> tuple[Floats, Floats, Floats, Float
     trials = np.ones(len(chunk)) if trials is None else trials
     rows = applied.usable & (weight > 0) & (trials > 0)
     shift, classes = model.predictor.target_shift, len(model.recipe.classes)
-    predicted = model.likelihood.expected(applied.eta[:, rows] + shift)
+    if model.draws is None:
+        predicted = model.likelihood.expected(applied.eta[:, rows] + shift)
+    else:
+        predicted = Predictive(model).figures(applied)[0][:, rows]
     y = encoder.target(chunk)[rows]
     observed = y == np.arange(classes)[:, None] if classes else (y + shift)[None] / trials[rows]
     first = int(classes == 2)

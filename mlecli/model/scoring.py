@@ -55,6 +55,7 @@ class Scored:
     notes: tuple[str, ...]
     rankings: tuple[Ranking, ...] = ()
     """For a plot, if one was asked for."""
+    where: str | None = None
 
     @property
     def by_class(self) -> dict[str, dict[str, float | None]]:
@@ -127,7 +128,19 @@ def score(model: Fitted, source: Source, reading: ReadOptions, options: ScoreOpt
             Applier(replace(lean, recipe=recipe), UsedRows(table, recipe).columns), table
         )
     said = (*table.notes, *notes)
-    return Scored(model, table.rows_read, count, n, fit, baseline, metrics, confusion, said, curves)
+    return Scored(
+        model,
+        table.rows_read,
+        count,
+        n,
+        fit,
+        baseline,
+        metrics,
+        confusion,
+        said,
+        curves,
+        options.where,
+    )
 
 
 def read_to_score(

@@ -87,7 +87,7 @@ class Markdown(Markup):
 
     def facts(self, rows: Sequence[tuple[str, str]]) -> str:
         return "\n".join(
-            f"- **{self._escaped(label)}** {self._escaped(text)}"
+            f"- **{self._escaped(label.rstrip(':'))}:** {self._escaped(text)}"
             if label
             else f"  {self._escaped(text)}"
             for label, text in rows

@@ -195,7 +195,7 @@ def score_rows(score: Scored) -> Records:
 
 
 def score_document(score: Scored) -> Record:
-    document: Record = _score(score) | {"notes": list(score.notes)}
+    document: Record = _score(score) | {"where": score.where, "notes": list(score.notes)}
     if score.confusion is not None:
         document["metrics"]["confusion"] = score.confusion
     if score.by_class:

@@ -9,7 +9,7 @@ from typing import TypeGuard
 from mlecli.design.expressions import Expression
 from mlecli.design.formula import syntax
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
-from mlecli.design.formula.syntax import Call, Dot, Name, Node, Operation, refusal, walk
+from mlecli.design.formula.syntax import Call, Dot, Name, Node, Operation, Text, refusal, walk
 from mlecli.design.formula.terms import Expansion, Term
 from mlecli.design.formula.translation import Translator, check_call, is_condition
 from mlecli.design.recipe import Bar, Factor, Feature, Grouping, Number, Recipe, part_of
@@ -143,6 +143,8 @@ def _variable(translator: Translator, node: Node) -> Number | Factor:
     if isinstance(node, Name):
         return part_of(translator.table[translator.names[node.text]])
     name = translator.spelt(node)
+    if isinstance(node, Text):
+        raise refusal(f"{name} is a label, and no column", f"For a column, write `{node.text}`.")
     if not isinstance(node, Call):
         raise refusal(f"{name} is no term", f"To compute with it, write I({name}).")
     if column := _labelled_name(node):

@@ -12,9 +12,11 @@ from mlecli.workflows.ranking import Compared
 
 def score_report(score: Scored) -> Page:
     yield title(f"Score of the model of {score.model.target}")
-    yield Facts(
-        [("noise", loss_title(score.model)), ("rows", rows_used(score.read, score.used, score.n))]
-    )
+    facts = [
+        ("noise", loss_title(score.model)),
+        ("rows", rows_used(score.read, score.used, score.n)),
+    ]
+    yield Facts([*facts, ("where", score.where)] if score.where else facts)
     yield ""
     document = records.score_document(score)
     model, baseline = (
