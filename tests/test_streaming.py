@@ -174,3 +174,19 @@ def test_several_compressed_files_are_one_table(tmp_path):
 def test_a_wide_fit_that_cannot_stream_says_so():
     frame = sparse_truth("gaussian", 20, 400)
     assert "--memory" in refusal(BadInput, fit, frame, "gaussian", "gaussian", memory="1k")
+
+
+def test_splines_filters_effects_and_curves_stream(tmp_path):
+    path, where = written(untidy("bernoulli"), tmp_path / "data.csv"), "c > -1 & g != 'r'"
+
+    def results(**reading):
+        formula = "y ~ ns(a, 3) + cut(b, 2) + g"
+        model = mlecli.fit(path, formula=formula, weights="w", where=where, **reading)
+        score = model.score(path, where=where, diagnostics=True, **reading)
+        asked = [model.effects(path, where=where, at=at, **reading) for at in ((), "a=0,1")]
+        curve = np.array(score.rankings[0].roc()).tolist()
+        return [*(each.to_dict() for each in (model, score, *asked)), curve]
+
+    whole = results()
+    with tiny_blocks() as small:
+        assert_same(results(**small), whole, 1e-6)
