@@ -20,7 +20,7 @@ from mlecli.model.fitted import Fitted
 from mlecli.model.predicting import Prediction
 from mlecli.options import Names, Options, take
 from mlecli.reading import ReadOptions, Source
-from mlecli.report import records
+from mlecli.report import group_records, records
 from mlecli.usable import Reported, Usable, as_frame, as_result
 from mlecli.workflows import inspecting
 from mlecli.workflows.ranking import Compared
@@ -124,6 +124,13 @@ class Model(Fitted, Usable):
         return as_frame([records.model_row(self)])
 
     @property
+    def levels(self) -> "DataFrame":
+        """One row for each effect of each level of each group, random or absorbed."""
+        groups = group_records.each_group(self)
+        rows = ((g.name, row) for g, own in groups for row in group_records.level_rows(g, own))
+        return as_frame([{"group": name} | row for name, row in rows])
+
+    @property
     def tests(self) -> "DataFrame":
         """One row for the test of all features together, and one for each under `test_terms`."""
         return as_frame(records.test_rows(self))
@@ -192,16 +199,15 @@ def fit(data: Source, **keywords: Any) -> Model:
     The keywords are the options of `mlecli fit`. Raises `BadInput` where the command exits with 2,
     and `NoEstimate` where it exits with 3.
     """
-    from mlecli.fitting.fitter import Fitter
+    from mlecli.groups import check_clusters, fitter_for
 
     with on_cluster(data, keywords) as data, one_blas_thread():
         options = Options.of(keywords)
         survey = building.survey(roles.read_table(data, options), options)
-        if survey.used.recipe.groups:
-            raise BadInput("fit does not take groups.", "Name their columns in --categorical.")
         if options.prior.on_chances or options.prior.prior_mean is not None:
             return _without_features(survey, options)
-        fitter = Fitter.of(building.build(survey, options), options)
+        check_clusters(survey.used.recipe, options)
+        fitter = fitter_for(building.build(survey, options), options)
         frozen, diagnostics = fitter.frozen(survey.used), None
         if options.inference.diagnostics:
             from mlecli.workflows.diagnostics import diagnose

@@ -230,6 +230,11 @@ class PriorOptions:
         return self.prior in COUNT_PRIORS
 
     @property
+    def cross_validates(self) -> bool:
+        given = self.lambda_ is not None or self.prior_scale is not None
+        return self.prior in PRIORS and not given and self.tune != "evidence"
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Those that belong to one prior or another."""
         names = {member.name for prior in PRIORS.values() for member in fields(prior)}

@@ -23,7 +23,7 @@ CANDIDATES = {
 }
 SETTINGS = flags.of(NoiseOptions, "link", "quantile", "shape")
 PENALTY = flags.of(PriorOptions, without=("prior", "lambda_", "prior_scale", "tune"))
-COLUMNS, READING = flags.of(ColumnOptions, without=("cluster",)), flags.READING_ANYWHERE
+COLUMNS, READING = flags.of(ColumnOptions), flags.READING_ANYWHERE
 
 
 @flags.taking(Candidates=CANDIDATES | SETTINGS, Columns=COLUMNS, Prior=PENALTY, Reading=READING)

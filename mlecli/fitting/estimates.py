@@ -159,7 +159,8 @@ class Estimates:
                     *usual, df = cells[output][column]
                     estimate = replace(Estimate(term, label, *usual), df=df)
                 estimates.append(estimate)
-        return tuple(estimates if likelihood.lists_intercept else estimates[1:])
+        listed = likelihood.lists_intercept and not self.design.recipe.absorbs
+        return tuple(estimates if listed else estimates[1:])
 
     @cached_property
     def unsupported(self) -> Mask:

@@ -104,7 +104,7 @@ class Fitter:
     def baseline(self) -> tuple[Floats, float, Likelihood]:
         """The intercept-only fit, its deviance, and its likelihood."""
         design = self.design
-        if not design.recipe.features:
+        if not (design.recipe.features or design.recipe.groups):
             return self.optimum.beta[:, 0], self.deviance, self.likelihood
         problem, likelihood = formulation.intercept_only(design), design.likelihood
         starts_there = solver_of(likelihood).has_hessian and problem.is_weight.all()
@@ -172,7 +172,7 @@ class Fitter:
             covariance.kind,
             self.options.inference.level,
             covariance.freedom,
-            self.design.clusters,
+            self.design.clusters if covariance.kind == "clustered" else 0,
             covariance.freedoms is not None,
             covariance.contradiction,
         )
@@ -200,16 +200,24 @@ class Fitter:
     def _parameters(self) -> tuple[list[Parameter], list[Parameter]]:
         """The distribution's usual ones, if there are no features; and the likelihood's own."""
         design, estimates, level = self.design, self.estimates, self.options.inference.level
-        alone = design.recipe.terms == [INTERCEPT]
+        alone = design.recipe.terms == [INTERCEPT] and not design.recipe.groups
         moves = estimates.moves(level) if alone or self.likelihood.shapes.size else None
-        # The scale's interval is the model's own: for independent rows that count alike.
-        uneven = self.sampling or design.clusters or self.setup.prior
-        doubted = estimates.covariance is not None and estimates.covariance.contradiction
-        spare = None if uneven or doubted else max(design.totals.n - self._rank, 0)
-        precision = Precision(level, moves, spare, design.totals.n)
+        precision = Precision(level, moves, self._spare, design.totals.n)
         intercept = np.nan if 0 in estimates.directions else float(estimates.values[0, 0])
         usual = self.likelihood.distribution(estimates.values, precision) if alone else ()
         return list(usual), list(self.likelihood.parameters(intercept, precision))
+
+    @property
+    def _spare(self) -> float | None:
+        """For the scale's interval, which is for independent rows that count alike."""
+        design, covariance = self.design, self.estimates.covariance
+        uneven = self.sampling or design.clusters or self.setup.prior
+        doubted = covariance is not None and covariance.contradiction
+        return None if uneven or doubted else max(design.totals.n - self._rank, 0)
+
+    @property
+    def _parameter_count(self) -> int:
+        return int(self.setup.problem.free.sum()) + self.likelihood.estimates_scale
 
     @property
     def _rank(self) -> int:
@@ -223,8 +231,7 @@ class Fitter:
         """AIC and BIC, which need a true likelihood and no prior."""
         if self.options.prior.prior is not None or self.sampling:
             return None, None
-        count = int(self.setup.problem.free.sum()) + self.likelihood.estimates_scale
-        misfit = -2 * self.log_likelihood
+        count, misfit = self._parameter_count, -2 * self.log_likelihood
         return finite(misfit + 2 * count), finite(misfit + math.log(self.design.totals.n) * count)
 
     def _prior(self) -> PriorFit | None:
@@ -273,10 +280,13 @@ class Fitter:
         if covariance is None or self.options.prior.prior is not None or not likelihood.scale:
             return None, ()
         rank, intercepts = self._rank, likelihood.outputs - likelihood.reference_outputs
-        tester, overall = Tester(self.design, self.optimum, covariance, rank), None
+        tester, overall = self._tester(covariance), None
         if self.design.recipe.intercept and rank > intercepts:
             overall = tester.all_features(self.baseline[1], intercepts)
         return overall, tester.each_feature() if self.options.inference.test_terms else ()
+
+    def _tester(self, covariance: uncertainty.Covariance) -> Tester:
+        return Tester(self.design, self.optimum, covariance, self._rank)
 
     def _predictor(self) -> Predictor:
         scaling, optimum, (baseline, _, alone) = self.design.scaling, self.optimum, self.baseline

@@ -6,6 +6,7 @@ sampling weights or clusters, they are robust, and corrected for leverage and de
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def check_request(design: Design, options: Options) -> None:
                 raise BadInput(f"{option} needs a likelihood, not a loss alone.", "Leave it out.")
     asked = {
         "--se robust": inference.se == "robust",
-        "--cluster": design.recipe.cluster is not None,
+        "--cluster": design.recipe.cluster is not None and not options.prior.cross_validates,
         "--test-terms": inference.test_terms,
     }
     for option in (option for option, wanted in asked.items() if wanted):
@@ -71,6 +72,8 @@ def check_request(design: Design, options: Options) -> None:
             raise BadInput(f"{option} is not valid under a prior.", "Leave out one of the two.")
         if solver_of(likelihood).information is None:
             raise BadInput(f"{option} is not valid for {likelihood.name} noise.", "Leave it out.")
+    if design.recipe.second_cluster is not None and options.prior.cross_validates:
+        raise BadInput("Folds can keep the clusters of one column whole, not two.", "Name one.")
     if design.clusters == 1:
         name = design.recipe.clusters[np.argmin([way.max() for way in design.cluster_ways])]
         raise BadInput(
@@ -90,15 +93,7 @@ def covariance(
     rank += len(optimum.separation.span) if optimum.separation else 0
     wanted = bool(design.clusters) or asked == "robust" or (no_model and asked is None)
 
-    def doubt(diagonal: Floats) -> str | None:
-        given = likelihood.scale_name is not None and not likelihood.estimates_scale
-        if asked or given or not likelihood.scale or problem.rotation is not None:
-            return None
-        other = likelihood.alternative(design.totals.lowest) if under_prior else None
-        advice = f"; try --noise {other}" if other else ""
-        beta, terms = optimum.solution.beta, design.recipe.terms
-        return contradiction(problem, likelihood, beta, terms, diagonal, advice)
-
+    doubt = partial(doubt_about, design, optimum, likelihood, options)
     inform = solver_of(likelihood).information
     solution = optimum.solution if likelihood.scale else replace(optimum.solution, deviance=0.0)
     if inform is None or (under_prior and no_model):
@@ -115,13 +110,27 @@ def covariance(
     if (wanted or information.contradiction) and likelihood.scale:
         if n <= rank:
             return None
-        robust = _robust(design, information, rank, asked is None, freedom)
+        robust = robust_covariance(design, information, rank, asked is None, freedom)
         return robust if wanted else replace(robust, contradiction=information.contradiction)
     if information.density is not None:
         root = sandwich.plain(information, sampling, n, rank).root
         return Covariance("sandwich", root, density=information.density)
     factor = likelihood.factor * (n / freedom if freedom else 1.0)
     return Covariance("model", information.root, math.sqrt(factor), freedom)
+
+
+def doubt_about(
+    design: Design, optimum: Optimum, likelihood: Likelihood, options: Options, diagonal: Floats
+) -> str | None:
+    """What the data say against the model's spread, unless the user has settled the errors."""
+    problem, recipe = optimum.problem, design.recipe
+    given = likelihood.scale_name is not None and not likelihood.estimates_scale
+    if options.inference.se or given or not likelihood.scale or problem.rotation is not None:
+        return None
+    stays = options.prior.prior is not None or (recipe.groups and not recipe.absorbs)
+    other = likelihood.alternative(design.totals.lowest) if stays else None
+    advice = f"; try --noise {other}" if other else ""
+    return contradiction(problem, likelihood, optimum.solution.beta, recipe.terms, diagonal, advice)
 
 
 def _with_scale(
@@ -139,7 +148,7 @@ def _with_scale(
     return np.vstack([root, pull @ root / math.sqrt(left)]) if left > 0 else root
 
 
-def _robust(
+def robust_covariance(
     design: Design, information: Information, rank: int, corrected: bool, freedom: float | None
 ) -> Covariance:
     problem, n, count = information.problem, design.totals.n, design.clusters

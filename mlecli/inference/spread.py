@@ -104,8 +104,9 @@ def _sums(
     eta, squares = block.eta(beta[None]), block.x.squared()
     # As if the columns were orthogonal: the true leverage would cost as much as the fit.
     leverage = squares.times(precision) * likelihood.working_curvature(eta, block.response)[0, 0]
-    left = 1 - np.minimum(leverage, MOST_LEVERAGE)
-    weight = block.weight * left * (leverage < MOST_LEVERAGE)
+    taken = leverage if block.leverage is None else leverage + block.leverage
+    left = 1 - np.minimum(taken, MOST_LEVERAGE)
+    weight = block.weight * left * (taken < MOST_LEVERAGE)
     spread = likelihood.spread_scores(eta, block.response, left)
     assert spread is not None
     values = weight * np.array([spread.score, spread.variance, spread.third_cumulant])

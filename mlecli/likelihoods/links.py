@@ -18,6 +18,8 @@ class Link(ABC):
     in_target_units: ClassVar[bool] = False
     of_rates: ClassVar[bool] = False
     """Whether an offset multiplies the mean, as an exposure does."""
+    latent_variance: ClassVar[float | None] = None
+    """Of the noise that, added to eta and cut at 0, would give the outcome its chance."""
 
     @abstractmethod
     def eta(self, mean: Floats) -> Floats: ...
@@ -73,6 +75,7 @@ class ChanceLink(Link):
 class Logit(ChanceLink):
     ratio = "odds ratio"
     formula = "1 / (1 + exp(-x))"
+    latent_variance = np.pi**2 / 3
 
     def eta(self, mean: Floats) -> Floats:
         return np.log(mean) - np.log1p(-mean)
@@ -93,6 +96,7 @@ class Logit(ChanceLink):
 
 class Probit(ChanceLink):
     formula = "the normal distribution function"
+    latent_variance = 1.0
     FARTHEST: ClassVar = 1e60
     """Its square is finite."""
 
@@ -121,6 +125,7 @@ class Probit(ChanceLink):
 class ComplementaryLogLog(ChanceLink):
     ratio = "hazard ratio"
     formula = "1 - exp(-exp(x))"
+    latent_variance = np.pi**2 / 6
     FARTHEST: ClassVar = 230.0
     """Its exponential is 1e100."""
 

@@ -10,8 +10,10 @@ from mlecli.arrays import Floats, Mask
 from mlecli.design.building import ROUNDING
 from mlecli.design.encoder import UNSEEN, Encoder
 from mlecli.errors import counted, listing
+from mlecli.likelihoods.likelihood import INFINITELY_FAR
 from mlecli.model.fitted import Fitted
 from mlecli.model.matching import Trained
+from mlecli.model.row_levels import RowLevels
 from mlecli.reading import Chunk, Column, Kind
 from mlecli.rows.matrix import Matrix, drift
 
@@ -100,6 +102,8 @@ class Applied:
     sure: Mask
     """The usable rows for which the saved covariance tells the whole uncertainty."""
     remarks: Remarks
+    levels: RowLevels | None = None
+    """If the model has groups."""
 
 
 class Applier:
@@ -112,7 +116,7 @@ class Applier:
             for feature in model.recipe.features
             for factor in feature.factors
             if model.prior is None or factor.reduced or feature.name in exempt
-        }
+        } | {factor.name for feature in model.recipe.group_features for factor in feature.factors}
         """The text columns that have a level with no prior on it: an unseen level has no value."""
 
     def __call__(self, chunk: Chunk) -> Applied:
@@ -133,6 +137,12 @@ class Applier:
             x, offset = encoder.matrix(chunk), encoder.offset(chunk)
             eta = x.times(model.predictor.beta) + (0 if offset is None else offset)
             rule_out(self.breaks_aliases(x), UNSEEN_COMBINATION)
+            levels, new_levels = None, Counter[tuple[str, str]]()
+            if model.groups:
+                levels = RowLevels(model, encoder.groups(chunk), encoder.z(chunk))
+                new_levels = levels.rule_out_unknown(self.columns, chunk, usable, rule_out)
+                rule_out(self._breaks_relation(x, levels), UNSEEN_COMBINATION)
+                eta += levels.parts.sum(axis=0)
             if model.predictor.direction is not None:
                 limit = self._limit(x, np.array(model.predictor.direction))
                 eta, sure = eta + limit, sure & ~limit.any(axis=0)
@@ -143,8 +153,9 @@ class Applier:
         for name, rows in unseen.items():
             labels = self._labels(chunk, name, rows & usable)
             remarks.unseen.update({(name, label): count for label, count in labels.items()})
+        remarks.unseen |= new_levels
         sieve.count_far_outside()
-        return Applied(x, eta, usable, sure & usable, remarks)
+        return Applied(x, eta, usable, sure & usable, remarks, levels)
 
     def _labels(self, chunk: Chunk, name: str, rows: Mask) -> Counter[str]:
         values, factor = self.encoder.values, self.model.recipe.factors[name]
@@ -152,14 +163,24 @@ class Applier:
         return Counter(labels[code] for code in values.codes(factor, chunk)[rows].tolist())
 
     def breaks_aliases(self, x: Matrix) -> Mask:
-        training, scaling = self.model.training, self.model.predictor.scaling
-        if training is None or not training.aliases:
+        if (training := self.model.training) is None or not training.aliases:
             return np.zeros(len(x), dtype=bool)
-        aliases = np.array(training.aliases)
+        return self._breaks(x, np.array(training.aliases), 0.0)
+
+    def _breaks_relation(self, x: Matrix, levels: RowLevels) -> Mask:
+        """A row whose effect is infinite has its prediction whatever else it holds."""
+        if (training := self.model.training) is None or not training.across_levels:
+            return np.zeros(len(x), dtype=bool)
+        finite = np.abs(levels.parts).max(axis=0) < INFINITELY_FAR
+        broken = self._breaks(x, np.array([training.across_levels]), levels.relation)
+        return np.asarray(broken & finite)
+
+    def _breaks(self, x: Matrix, aliases: Floats, added: Floats | float) -> Mask:
+        scaling = self.model.predictor.scaling
         size = np.sqrt(x.squared().times(np.square(aliases)))
         rounding = WORST_ROUNDING * np.abs(aliases) @ np.abs(scaling.shift / scaling.scale)
         allowed = OFF_ALIAS * (1 + size) + rounding[:, None]
-        return np.asarray((np.abs(x.times(aliases)) > allowed).any(axis=0))
+        return np.asarray((np.abs(x.times(aliases) + added) > allowed).any(axis=0))
 
     def _limit(self, x: Matrix, direction: Floats) -> Floats:
         return self.model.likelihood.limit(*drift(x, direction))

@@ -10,6 +10,7 @@ from mlecli.design.recipe import Recipe
 from mlecli.errors import BadInput
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
 from mlecli.model.draws import Draws, Sampling
+from mlecli.model.level_effects import LevelEffects
 from mlecli.model.parts import (
     Certificate,
     Counts,
@@ -61,6 +62,10 @@ class Fitted:
     sampling: Sampling | None = None
     update: Update | None = None
     """For a prior with no features."""
+    groups: tuple[LevelEffects, ...] = ()
+    """For each of the recipe's groupings."""
+    integration: str | None = None
+    """How the likelihood was averaged over random effects."""
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -95,7 +100,8 @@ class Fitted:
 
     @property
     def listed_terms(self) -> list[str]:
-        return self.recipe.terms if self.likelihood.lists_intercept else self.recipe.terms[1:]
+        listed = self.likelihood.lists_intercept and not self.recipe.absorbs
+        return self.recipe.terms if listed else self.recipe.terms[1:]
 
     def with_ratios(self) -> Self:
         """As if it had been fitted with `--exponentiate`."""

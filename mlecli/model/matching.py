@@ -37,7 +37,7 @@ def without_idle_features(model: Fitted) -> Fitted:
     matters[0] |= not matters.any()
     # A text column of one level has no weight, but the model knows nothing of any other level.
     kept = [j for j, span in enumerate(recipe.spans) if not span or matters[span].any()]
-    if len(kept) == len(recipe.features) or model.draws is not None:
+    if len(kept) == len(recipe.features) or model.draws is not None or recipe.absorbs:
         return model
     terms = [*range(recipe.intercept), *(term for j in kept for term in recipe.spans[j])]
 
@@ -110,6 +110,11 @@ def _labels(model: Trained) -> Mapping[str, Sequence[str]]:
             (name,) = part.columns()
             levels[name] = tuple(dict.fromkeys([*levels.get(name, ()), *part.labels]))
     levels |= {name: factor.levels for name, factor in recipe.factors.items()}
+    saved = model.training.spellings if model.training else {}
+    for grouping in recipe.groups:
+        for name, labels in zip(grouping.columns, grouping.labels, strict=True):
+            if name in saved and saved[name].kind is Kind.TEXT:
+                levels.setdefault(name, labels)
     return levels | ({recipe.target.name: recipe.classes} if recipe.classes else {})
 
 
@@ -128,6 +133,7 @@ def _match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 
 def _in_known_case(labels: Sequence[str], known: Sequence[str]) -> list[str]:
     """A label in another letter case is the known one, if only one matches."""
+    known = list(dict.fromkeys(known))
     matches = Counter(map(str.casefold, known))
     sole = {key: label for label in known if matches[key := label.casefold()] == 1}
     return [sole.get(label.casefold(), label) for label in labels]

@@ -108,6 +108,8 @@ class Training:
     """Combinations of the terms that were 0 in every row."""
     rivals: tuple[Vector, ...]
     """Under separation, other directions in which the coefficients could as well have diverged."""
+    across_levels: Vector = ()
+    """A combination of the terms that was 0 in every row, once absorbed levels added their part."""
 
 
 @dataclass(frozen=True)

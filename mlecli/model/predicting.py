@@ -132,7 +132,7 @@ class Prediction(Predicting):
         assert model.uncertainty is not None
         critical, widening = critical_value(level, model.uncertainty.freedom), 1.0
         spare = model.rows.n - sum(estimate.status == "ok" for estimate in model.estimates)
-        if model.prior is None and model.likelihood.error_freedom(spare):
+        if model.prior is None and not model.groups and model.likelihood.error_freedom(spare):
             # The scale was estimated: Student's t, and n - rank for n.
             widening = critical / critical_value(level, None) * np.sqrt(model.rows.n / spare)
         size, ends = INTERVAL_CELLS // root[..., 0].size + 1, []
@@ -142,6 +142,8 @@ class Prediction(Predicting):
             if model.predictor.shape_root:
                 of_shapes = np.array(model.predictor.shape_root)[..., None]
                 moves = np.hstack([moves, of_shapes.repeat(moves.shape[-1], axis=-1)])
+            if applied.levels is not None:
+                moves = applied.levels.take(rows).with_doubt(moves, level)
             moves *= critical
             ends.append(model.likelihood.prediction_interval(eta[:, rows], moves, level, widening))
         low, high = map(np.hstack, zip(*ends, strict=True))
@@ -151,6 +153,11 @@ class Prediction(Predicting):
 def _check_intervals(model: Fitted) -> None:
     rootless = not model.predictor.covariance_root
     large = model.predictor.beta.size > LARGEST_SAVED_COVARIANCE
+    if model.recipe.absorbs:
+        raise BadInput(
+            "--interval needs the errors of the levels' effects, and absorbed ones have none.",
+            "Leave out --interval, or fit with --groups in place of --absorb.",
+        )
     if model.uncertainty is None:
         raise BadInput(
             "--interval needs valid standard errors, and this fit has none.",

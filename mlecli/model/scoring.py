@@ -175,7 +175,7 @@ def _needed(recipe: Recipe, names: Sequence[str]) -> Recipe:
         and not has_column(recipe.weights, names)
     ):
         recipe = replace(recipe, weights=None)
-    return replace(recipe, cluster=None)
+    return replace(recipe, cluster=None, second_cluster=None)
 
 
 def check_enough(scored: int, remarks: Remarks, missing: str | None, done: str = "scored") -> None:

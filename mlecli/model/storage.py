@@ -138,9 +138,16 @@ def _check(model: Fitted) -> None:
         "errors": predictor.covariance_root != () or not any(e.std_error for e in model.estimates),
         "draws": _draws_agree(model),
         "update": model.update is None or (prior is not None and model.update.is_sound),
+        "groups": len(model.groups) == len(recipe.groups)
+        and all(
+            levels.suits(grouping, len(predictor.covariance_root or ()))
+            and bool(levels.relation) == bool(training and training.across_levels)
+            for grouping, levels in zip(recipe.groups, model.groups, strict=True)
+        ),
         "training": training is None
         or (
             training.spellings.keys() >= set(recipe.columns)
+            and len(training.across_levels) in (0, shape[1])
             and all(len(alias) == shape[1] for alias in training.aliases)
             and all(len(rival) == math.prod(shape) for rival in training.rivals)
         ),

@@ -8,6 +8,7 @@ from mlecli.likelihoods import Likelihood
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
 from mlecli.model.scoring import Performance, Scored
+from mlecli.report.group_records import groups_document
 from mlecli.workflows.inspecting import Inspected
 from mlecli.workflows.ranking import Compared
 
@@ -122,6 +123,8 @@ def fit_document(model: Fitted) -> Record:
         "classes": list(recipe.classes) or None,
         "references": references(model),
         "coefficients": term_rows(model),
+        "groups": groups_document(model),
+        "integration": model.integration,
         **_whole_model(model),
         "parameter_intervals": {
             parameter_name(each): [each.ci_low, each.ci_high]

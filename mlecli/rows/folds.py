@@ -2,6 +2,7 @@
 
 Within each stratum the rows are dealt like cards: a round gives one to each fold, starting from a
 fold that the seed picks. A row with a count of 3 is three cards; one with a sampling weight is one.
+Rows that have clusters are dealt by cluster instead.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import numpy as np
 from mlecli.arrays import Floats, Ints
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.block import Block, scrambled
+from mlecli.rows.cluster_folds import ClusterDealer
 from mlecli.rows.passes import Rows
 
 
@@ -73,12 +75,15 @@ def deal(
     rows: Rows, likelihood: Likelihood, folds: int, seed: int, whole_rows: bool = False
 ) -> Folds:
     """With `whole_rows`, as sampling weights need, no row is shared between folds."""
-    starts, counts = zip(*rows.map(partial(_count_cards, likelihood, whole_rows)), strict=True)
-    dealt = np.cumsum([np.zeros_like(counts[0]), *counts], axis=0)
-    shared = int(dealt[-1][dealt[-1] > 1].sum())
-    dealer = Dealer(
-        likelihood, max(min(folds, shared), 1), seed, whole_rows, np.array(starts), dealt
-    )
+    dealer: Dealer | ClusterDealer
+    counted = rows.map(partial(_count_cards, likelihood, whole_rows))
+    starts, counts, clustered = zip(*counted, strict=True)
+    if any(clustered):
+        dealer = ClusterDealer.of(rows, likelihood, folds, seed)
+    else:
+        dealt = np.cumsum([np.zeros_like(counts[0]), *counts], axis=0)
+        folds = max(min(folds, int(dealt[-1][dealt[-1] > 1].sum())), 1)
+        dealer = Dealer(likelihood, folds, seed, whole_rows, np.array(starts), dealt)
     folded = rows.then(dealer).cached()
     return Folds(folded, *folded.sum(partial(_held_totals, likelihood)))
 
@@ -89,10 +94,10 @@ def _cards(block: Block, whole_rows: bool) -> Ints:
     return np.clip(np.rint(block.weight), 1, 2**40).astype(np.int64)
 
 
-def _count_cards(likelihood: Likelihood, whole_rows: bool, block: Block) -> tuple[int, Ints]:
+def _count_cards(likelihood: Likelihood, whole_rows: bool, block: Block) -> tuple[int, Ints, bool]:
     strata = likelihood.strata(block.response)
     counts = np.bincount(strata, _cards(block, whole_rows), max(len(likelihood.classes), 3))
-    return int(block.index[0]), counts.astype(np.int64)
+    return int(block.index[0]), counts.astype(np.int64), block.cluster is not None
 
 
 def _held_totals(likelihood: Likelihood, block: Block) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from mlecli.arrays import Floats
 from mlecli.optimum import solving
 from mlecli.optimum.solving import Optimum
 from mlecli.rows.folds import deal
-from mlecli.solvers.problem import Origin, Problem
+from mlecli.solvers.problem import Origin, Path, Problem
 
 PATH_LENGTH = 100
 LONGEST_PATH = 180
@@ -45,6 +45,14 @@ class Curve:
         allowed = self.means[best] + (self.errors[best] if one_error else 0.0)
         return int(np.argmax(self.means <= allowed + 1e-12 * abs(allowed)))
 
+    def choice_without(self, fold: int) -> int:
+        """The lowest held-out loss of the other folds."""
+        return int(np.argmin(np.delete(self.held_out, fold, axis=1).sum(axis=1)))
+
+    def end(self, place: int) -> int:
+        """1 at the strong end of the path, -1 at the weak end, and otherwise 0."""
+        return 1 if place == 0 else -1 if place == len(self.strengths) - 1 else 0
+
 
 def fold_error(sums: Floats, held: Floats) -> Floats:
     """The standard error of a mean over rows, from its sums in each fold (the last axis)."""
@@ -71,8 +79,13 @@ def strength_range(problem: Problem, origin: Origin) -> tuple[float, float]:
 
 def cross_validate(problem: Problem, folds: int, seed: int, whole_rows: bool) -> Curve:
     problem = _folded(problem, folds, seed, whole_rows)
+    return along(solving.path(problem), problem)
+
+
+def along(path: Path, problem: Problem) -> Curve:
+    """`problem` has the folds that the path fits."""
     assert problem.folds is not None
-    path, held = solving.path(problem), problem.folds.held
+    held = problem.folds.held
     rows, count = problem.rows.shape.rows, int(problem.free.sum())
     costly = rows * count > 50_000
     may_probe = costly and rows > 10 * count

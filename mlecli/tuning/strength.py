@@ -52,7 +52,7 @@ def tune(design: Design, setup: Formulation, options: Options) -> Strength:
     whole_rows = design.recipe.weights_are == "sampling"
     curve = cross_validate(problem, settings.folds, settings.seed, whole_rows)
     place = curve.choice(one_error=rule == "cv-1se")
-    end = 1 if place == 0 else -1 if place == len(curve.strengths) - 1 else 0
+    end = curve.end(place)
     problem = replace(problem, start=curve.starts[place], warm=True)
     return Strength(
         solving.solve(problem, float(curve.strengths[place])), rule, curve, END_NOTES[end]

@@ -17,7 +17,7 @@ from mlecli.design import building as designs
 from mlecli.design import roles
 from mlecli.design.building import Design, Survey
 from mlecli.errors import BadInput, MlecliError, counted, listing
-from mlecli.fitting.fitter import Fitter
+from mlecli.groups import HasOwnFolds, fitter_for
 from mlecli.likelihoods import LIKELIHOODS, usual_noise
 from mlecli.likelihoods.support import NOT_NEGATIVE, ORDERED_LABELS
 from mlecli.model.parts import finite
@@ -83,6 +83,8 @@ def compare(
     labelled = usual_noise(ORDERED_LABELS) if options.columns.order is not None else None
     reading = _options_for(options, next(iter(named_noises), labelled), "gaussian")
     survey = designs.survey(table := roles.read_table(source, reading), reading)
+    if survey.used.recipe.second_cluster is not None:
+        raise BadInput("Folds can keep the clusters of one column whole, not two.", "Name one.")
     suited = Suited.to(survey, options.columns)
     suited.check_comparable(named_noises)
 
@@ -163,16 +165,16 @@ def _options_for(options: Options, noise: str | None, prior: str) -> Options:
 def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
     if not design.likelihood.has_density:
         raise BadInput("It is a loss alone, with no likelihood to rank.", "Leave out --shape.")
-    fit, settings = Fitter.of(design, options), options.prior
+    fit, settings = fitter_for(design, options), options.prior
     design = fit.design
-    curve = fit.tuned.curve or without_prior(
-        fit.optimum,
-        fit.setup.problem,
-        settings.folds,
-        settings.seed,
-        design.recipe.weights_are == "sampling",
-    )
-    by_fold = _log_likelihoods(design, curve)
+    if isinstance(fit, HasOwnFolds):
+        by_fold, held = fit.held_out()
+    else:
+        sampling = design.recipe.weights_are == "sampling"
+        curve = fit.tuned.curve or without_prior(
+            fit.optimum, fit.setup.problem, settings.folds, settings.seed, sampling
+        )
+        by_fold, held = _log_likelihoods(design, curve), curve.held
     weights = fit.optimum.beta[:, design.recipe.intercept :]
     candidate = Candidate(
         design.likelihood.name,
@@ -186,14 +188,14 @@ def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
         if settings.prior
         else int(fit.setup.flat.sum() - design.recipe.intercept) * max(len(weights) - 1, 1),
     )
-    return candidate, by_fold, curve.held
+    return candidate, by_fold, held
 
 
 def _log_likelihoods(design: Design, curve: Curve) -> Floats:
     """Of each fold's held-out rows, at the lambda and the noise scale that the others chose."""
     likelihood, figures = design.likelihood, []
     for fold, held in enumerate(curve.held):
-        place = np.argmin(np.delete(curve.held_out, fold, axis=1).sum(axis=1))
+        place = curve.choice_without(fold)
         scaled = likelihood.scaled_to(curve.training[place, fold], design.totals.n - held)
         figures.append(scaled.log_likelihood(curve.held_out[place, fold], held))
     return curve.constants + figures

@@ -11,6 +11,7 @@ from mlecli.errors import counted
 from mlecli.model.fitted import Fitted
 from mlecli.report.plots import checks_panel, curve_panel, estimates_panel, prior_panels
 from mlecli.report.plots.bayes_panels import bayes_rows
+from mlecli.report.plots.levels_panel import level_panels
 from mlecli.report.plots.style import MUTED, Panel, inches, short, styled
 from mlecli.report.terminal.layout import number, total
 from mlecli.report.terminal.screen import loss_title, prior_title
@@ -44,7 +45,7 @@ def fit_poster(model: Fitted, diagnostics: Diagnostics) -> Poster:
     if model.update is None:
         estimates = [estimates_panel.panel(model, diagnostics.spread)] if model.estimates else []
         rows.append([*estimates, checks_panel.panel(model, diagnostics)])
-        rows.append(prior_panels.panels(model, diagnostics))
+        rows += [*level_panels(model), prior_panels.panels(model, diagnostics)]
     kind = "MAP" if model.prior else "Maximum-likelihood"
     return Poster(f"{kind} fit of {short(model.target, 50)}", _facts(model), rows)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import PriorFit
+from mlecli.report.terminal.groups_screen import group_sections
 from mlecli.report.terminal.layout import Facts, Page, number, title, unwrapped
 from mlecli.report.terminal.screen import loss_title, prior_title
 
@@ -22,9 +23,11 @@ def worked(arithmetic: str, value: float) -> tuple[str, str]:
 
 def derivation(model: Fitted) -> Page:
     yield from numbered(steps := sections(model))
-    yield ""
-    yield title(f"{len(steps) + 1}. The same fit elsewhere")
-    yield from _elsewhere(model)
+    last = list(group_sections(model)) or [("The same fit elsewhere", _elsewhere(model))]
+    for place, (heading, page) in enumerate(last, start=len(steps) + 1):
+        yield ""
+        yield title(f"{place}. {heading}")
+        yield from page
 
 
 def sections(model: Fitted) -> list[tuple[str, Lines]]:
@@ -45,8 +48,9 @@ def numbered(steps: list[tuple[str, Lines]]) -> Page:
 
 def _likelihood(model: Fitted) -> Lines:
     words, scale, recipe = model.likelihood.derivation, model.likelihood.scale, model.recipe
-    intercept = recipe.intercept and model.likelihood.lists_intercept
+    intercept = recipe.intercept and model.listed_terms == recipe.terms
     terms = {"intercept": intercept, "x.w": recipe.features, "offset": recipe.offset}
+    terms["the levels' effects"] = bool(model.groups)
     known = [f"n = {model.rows.n:.10g}", f"eta = {' + '.join(filter(terms.get, terms)) or 0}"]
     for name, value in model.parameters.items():
         if not isinstance(value, dict):
@@ -63,6 +67,9 @@ def _likelihood(model: Fitted) -> Lines:
     if (log_likelihood := model.log_likelihood) is None:
         yield "", "is infinite: the fit passes through every point, so the noise scale is 0"
         yield "loss", f"{words.loss} = 0"
+    elif model.integration is not None:
+        yield "", f"averaged over the effects' prior, as below, it is {figure(log_likelihood)}"
+        yield "loss", f"{words.loss} = {figure(model.loss)}, at the levels' likeliest effects"
     elif not words.constant:
         yield worked(f"-{figure(model.rows.n)} * log(2 * {figure(scale)})", log_likelihood)
         yield (

@@ -12,6 +12,7 @@ from mlecli.priors import PRIORS
 from mlecli.priors.pseudo_counts import COUNT_PRIORS
 from mlecli.report import records
 from mlecli.report.terminal import layout
+from mlecli.report.terminal.groups_screen import group_facts, group_tables
 from mlecli.report.terminal.layout import (
     MOST_ROWS,
     Facts,
@@ -32,6 +33,7 @@ MOST_LEVELS, FIRST_LEVELS = 8, 3
 NOISE_SCALES = ("sigma", "b", "half_width")
 METRICS = {
     "r2": "R²",
+    "within_r2": "within R²",
     "pseudo_r2": "pseudo-R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -82,10 +84,13 @@ def fit_report(model: Fitted, whole: bool = False) -> Page:
     else:
         yield from _estimates(model, whole)
         if labelled := [
-            each for each in model.distribution if each.label and model.recipe.features
+            each
+            for each in model.distribution
+            if each.label and (model.recipe.features or model.groups)
         ]:
             yield ""
             yield from _distribution(model, labelled, whole)
+    yield from group_tables(model, whole)
     if model.term_tests:
         yield ""
         yield from _term_tests(model.term_tests, whole)
@@ -124,9 +129,12 @@ def _choices(model: Fitted) -> Iterator[tuple[str, str]]:
         exempt = f", except {listing(prior.unpenalized)}" if prior.unpenalized else ""
         yield "prior", f"{prior.name}{_settings(prior.settings)}, on {units}{exempt}"
         yield "lambda", f"{number(prior.strength)}, {_chosen_by(prior)}"
+        if prior.tuning is not None and recipe.cluster is not None:
+            yield "folds", f"each holds whole clusters of {recipe.cluster}"
     yield "rows", rows_used(model.rows.read, model.rows.used, model.rows.n)
     if recipe.where:
         yield "where", recipe.where
+    yield from group_facts(model)
     if recipe.weights:
         yield "weights", weights_used(recipe)
     if recipe.offset:
@@ -156,11 +164,15 @@ def errors_used(model: Fitted) -> str | None:
     if (uncertainty := model.uncertainty) is None:
         return None
     text = ERRORS.get((uncertainty.kind, uncertainty.corrected))
+    if uncertainty.kind == "model" and model.integration:
+        text = "the model's own, with degrees of freedom for the number of levels"
     if uncertainty.clusters:
-        return f"{text}, by {model.recipe.cluster}: {uncertainty.clusters:,} clusters"
+        fewer = " in the coarser" if model.recipe.second_cluster else ""
+        by = listing(model.recipe.clusters)
+        return f"{text}, by {by}: {uncertainty.clusters:,} clusters{fewer}"
     if uncertainty.contradiction is None:
         return text
-    if uncertainty.kind == "posterior":
+    if uncertainty.kind in ("posterior", "model"):
         return f"{text}, which may mislead: {uncertainty.contradiction}"
     return f"{text}, since {uncertainty.contradiction}"
 
@@ -175,7 +187,9 @@ def _chosen_by(prior: PriorFit) -> str:
 
 
 def _leads_with_parameters(model: Fitted) -> bool:
-    return bool(model.distribution) and not model.recipe.features and not model.exponentiate
+    return bool(model.distribution) and not (
+        model.recipe.features or model.groups or model.exponentiate
+    )
 
 
 def _distribution(model: Fitted, parameters: Sequence[Estimate], whole: bool) -> Page:
@@ -301,9 +315,14 @@ def _term_tests(every: Sequence[Test], whole: bool) -> Page:
     yield from left_out(len(every) - len(tests), "more tests")
 
 
+def log_likelihood_name(model: Fitted) -> str:
+    restricted = model.integration == "REML" and model.prior is None
+    return "restricted log-likelihood" if restricted else "log-likelihood"
+
+
 def equivalence(model: Fitted) -> Grid:
     rows = [
-        (loss_title(model), "log-likelihood", total(model.log_likelihood)),
+        (loss_title(model), log_likelihood_name(model), total(model.log_likelihood)),
         ("", "loss", total(model.loss)),
     ]
     if not model.likelihood.has_density:
@@ -346,7 +365,9 @@ def _parameters(model: Fitted) -> Iterator[tuple[str, str]]:
     for name, value in model.parameters.items():
         figure = "infinite" if value is None or isinstance(value, dict) else number(value)
         if isinstance(value, dict):
-            if not (model.recipe.features and name in ends):  # Those have a table.
+            if not (
+                (model.recipe.features or model.groups) and name in ends
+            ):  # Those have a table.
                 figures = (f"{label}: {number(p, 4)}" for label, p in value.items())
                 yield name, listing(figures, MOST_ROWS)
         elif value == model.settings.get("shape", "") or (
@@ -372,7 +393,10 @@ def quality(model: Fitted) -> Iterator[tuple[str, str]]:
         yield "fit", ", ".join(figures)
     if (test := model.model_test) and test.statistic is not None:
         statistic = f"{test.distribution} {number(test.statistic, 4)} on {test.df:,} df"
-        yield "vs intercept", f"{test.method} {statistic}, p-value {p_value(test.p_value)}"
+        yield (
+            "vs no features" if model.groups else "vs intercept",
+            f"{test.method} {statistic}, p-value {p_value(test.p_value)}",
+        )
     solver = model.optimizer
     steps = counted(solver.iterations, "iteration")
     yield (

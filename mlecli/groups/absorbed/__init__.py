@@ -1,0 +1,1 @@
+"""Absorbed effects: one for every level, with no prior, and none of them listed."""

@@ -1,0 +1,1 @@
+"""The effects' normal equations, (Z'WZ + prior) u = b, with the largest grouping eliminated."""

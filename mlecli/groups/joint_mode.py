@@ -1,0 +1,235 @@
+"""Newton's method for weights and effects together. It serves random and absorbed effects alike:
+
+    minimise  loss(offset + X w + Z u) + precision |u|^2 / 2 + penalty(w)
+
+where absorbed effects have a precision of 0. The effects are eliminated from each step by sweeping
+the columns: each is replaced with its residual on Z, in the rows' present curvature.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mlecli.arrays import Floats, Mask
+from mlecli.groups.algebra.indicators import Indicators, shared_out
+from mlecli.groups.panel import Charge, Panel
+from mlecli.likelihoods import Likelihood
+from mlecli.rows.matrix import Matrix
+from mlecli.solvers.linalg import made_convex, uncertified
+from mlecli.solvers.newton.convergence import ROUNDING_TOLERANCE, TOLERANCE
+
+MOST_STEPS, MOST_HALVINGS = 200, 50
+SWEPT, ROUGHLY = 1e-9, 1e-2
+"""What a sweep may leave of a column's part along Z: at the end, and while the fit is far off."""
+ROUNDING = 1e-13
+"""Of a sum over the rows."""
+NO_RESIDUAL = 1e-29
+"""Of the target's size: a loss this small is rounding."""
+NO_GAIN, DRIFT = 1e-9, 0.01
+"""A row whose eta moves by the second, while the loss falls by the first, runs to infinity."""
+
+
+class EffectSolver(Protocol):
+    def solve(self, sums: Floats, enough: Floats) -> Floats:
+        """(Z'WZ + precision)^-1 b for each b, with a squared error of at most about `enough`."""
+
+    def variances(self) -> Floats:
+        """z' (Z'WZ + precision)^-1 z for each row z, or about that."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """X = columns + Z leans."""
+
+    columns: Floats
+    leans: Floats
+    """(columns, effects)."""
+
+    @classmethod
+    def none(cls, x: Floats, z: Indicators) -> "Sweep":
+        return cls(x, np.zeros((len(x), z.size)))
+
+    def again(
+        self, z: Indicators, solver: EffectSolver, curvature: Floats, precision: float, left: float
+    ) -> "Sweep":
+        """What is `left` along Z is at most this share of each column's length."""
+        if not len(self.columns):
+            return self
+        sums = z.column_sums(self.columns, curvature) - precision * self.leans
+        lengths = np.einsum("jr,jr,r->j", self.columns, self.columns, curvature)
+        change, columns = solver.solve(sums, left**2 * lengths), np.empty_like(self.columns)
+
+        def subtract(at: int) -> None:
+            np.subtract(self.columns[at], z.times(change[at]), out=columns[at])
+
+        list(shared_out(subtract, range(len(columns)), z.rows))
+        return Sweep(columns, self.leans + change)
+
+    def gram(self, curvature: Floats, precision: float) -> Floats:
+        """The Hessian in the weights, when the effects follow them. Nothing in it cancels."""
+        gram = Matrix.of(self.columns).grams(curvature[None])[0]
+        return np.asarray(gram + precision * self.leans @ self.leans.T if precision else gram)
+
+
+@dataclass(frozen=True)
+class Position:
+    coefficients: Floats
+    """The weights, and then any shapes that are fitted."""
+    effects: Floats
+    eta: Floats
+    likelihood: Likelihood
+    deviance: float
+    objective: float
+    slopes: Floats
+    """(1 + shapes, rows), times the rows' weights."""
+
+
+@dataclass(frozen=True)
+class Footing:
+    """All that follows from the rows' curvature."""
+
+    curvature: Floats
+    solver: EffectSolver
+    sweep: Sweep
+    gram: Floats
+    convex: bool = True
+    """If not, the rows' working curvature stood in for their own."""
+
+
+@dataclass(frozen=True)
+class Stride:
+    """The Newton step from a position, and what was computed on the way to it."""
+
+    coefficients: Floats
+    effects: Floats
+    eta: Floats
+    decrement: float
+    footing: Footing
+    shape_leans: Floats
+    """(shapes, effects)."""
+    hessian: Floats
+    gradient: Floats
+    """Both of the loss, in the coefficients."""
+
+
+@dataclass(frozen=True)
+class JointMode:
+    at: Position
+    last: Stride
+    iterations: int
+    optimality: float
+    runaway: Mask | None = None
+    """The rows that are predicted ever more perfectly. If there are any, there is no mode."""
+
+
+@dataclass(frozen=True)
+class JointProblem:
+    panel: Panel
+    likelihood: Likelihood
+    solver_for: Callable[[Floats], EffectSolver]
+    """From the rows' curvature. It raises `LinAlgError` if that leaves no minimum."""
+    precision: float
+    charge: Charge
+    fits_shapes: bool = False
+    target_size: float = 0.0
+
+    def position(
+        self, coefficients: Floats, effects: Floats, eta: Floats | None = None
+    ) -> Position:
+        panel, count = self.panel, len(self.panel.x)
+        if eta is None:
+            eta = panel.offset + coefficients[:count] @ panel.x + panel.z.times(effects)
+        likelihood = self.likelihood.with_shapes(coefficients[count:])
+        with np.errstate(all="ignore"):
+            losses, slopes = likelihood.deviance_and_slope(eta[None], panel.response)
+            deviance = float(losses @ panel.weight)
+            slopes *= panel.weight
+        prior = self.precision * float(effects @ effects) / 2 + self.charge.value(coefficients)
+        return Position(coefficients, effects, eta, likelihood, deviance, deviance + prior, slopes)
+
+    def solve(self, here: Position, footing: Footing | None = None) -> JointMode:
+        """A `footing` from elsewhere saves sweeping. For a quadratic loss it must be exact."""
+        optimality = 1.0
+        for iteration in range(MOST_STEPS):
+            left = SWEPT
+            if not self.likelihood.quadratic:
+                left = float(np.clip(optimality**2, SWEPT, ROUGHLY))
+            if footing is None or not self.likelihood.quadratic:
+                footing = self._footing(here, footing, left)
+            stride, before = self._stride(here, footing, left), optimality
+            optimality = float(np.sqrt(abs(stride.decrement) / self._yardstick(here)))
+            settled = optimality <= TOLERANCE or before / 2 < optimality <= ROUNDING_TOLERANCE
+            if here.objective <= NO_RESIDUAL * self.target_size and self.likelihood.quadratic:
+                return JointMode(here, stride, iteration, 0.0)
+            if (drifting := self._drifting(stride)) is not None:
+                if stride.decrement < NO_GAIN * self.panel.weight.min():
+                    return JointMode(here, stride, iteration, optimality, drifting)
+            elif settled and footing.convex and (left == SWEPT or self.precision):
+                return JointMode(here, stride, iteration, optimality)
+            here = self._along(here, stride)
+        raise uncertified(f"the levels' effects are still off by {optimality:.1e}")
+
+    def _yardstick(self, here: Position) -> float:
+        weight = self.panel.weight
+        return abs(here.objective) + self.likelihood.negligible_loss(weight.sum(), weight.min())
+
+    def _drifting(self, stride: Stride) -> Mask | None:
+        if self.precision or not self.likelihood.may_separate or np.abs(stride.eta).max() < DRIFT:
+            return None
+        return np.asarray(np.abs(stride.eta) >= DRIFT)
+
+    def _along(self, here: Position, stride: Stride) -> Position:
+        allowed = here.objective + ROUNDING * (self._yardstick(here) + self.target_size)
+        for share in 0.5 ** np.arange(MOST_HALVINGS):
+            there = self.position(
+                here.coefficients + share * stride.coefficients,
+                here.effects + share * stride.effects,
+                here.eta + share * stride.eta,
+            )
+            if there.objective <= allowed + NO_GAIN * (stride.decrement < NO_GAIN):
+                return there
+        raise uncertified("no step improves the levels' effects")
+
+    def _footing(self, here: Position, earlier: Footing | None, left: float) -> Footing:
+        eta, panel, first = here.eta[None], self.panel, np.zeros(1, dtype=np.intp)
+        sweep = earlier.sweep if earlier else Sweep.none(panel.x, panel.z)
+        curvature = here.likelihood.curvature(eta, panel.response, (first, first))[0] * panel.weight
+        try:
+            solver, convex = self.solver_for(curvature), True
+        except np.linalg.LinAlgError:
+            curvature = here.likelihood.working_curvature(eta, panel.response)[0, 0] * panel.weight
+            solver, convex = self.solver_for(curvature), False
+        sweep = sweep.again(panel.z, solver, curvature, self.precision, left)
+        return Footing(curvature, solver, sweep, sweep.gram(curvature, self.precision), convex)
+
+    def _stride(self, here: Position, footing: Footing, left: float) -> Stride:
+        z, count, solver, sweep = self.panel.z, len(self.panel.x), footing.solver, footing.sweep
+        pull, hessian = z.sums(here.slopes[0]) + self.precision * here.effects, footing.gram
+        gradient = sweep.columns @ here.slopes[0] - self.precision * sweep.leans @ here.effects
+        wanted = TOLERANCE / 10 if left == SWEPT else left / 10
+        own = -solver.solve(pull[None], np.array([wanted**2 * self._yardstick(here)]))[0]
+        shape_leans: Floats = np.empty((0, z.size))
+        if self.fits_shapes:
+            across, among = self._shape_curvature(here)
+            sums = z.column_sums(across, np.ones(1))
+            shape_leans = solver.solve(sums, left**2 * np.abs(among.diagonal()))
+            mixed = across @ sweep.columns.T
+            hessian = np.block([[hessian, mixed.T], [mixed, among - sums @ shape_leans.T]])
+            gradient = np.r_[gradient, here.slopes[1:].sum(axis=1) - shape_leans @ pull]
+        firm = made_convex(hessian) if self.fits_shapes else hessian
+        step, decrement = self.charge.step(firm, gradient, here.coefficients)
+        decrement -= float(own @ pull)
+        own -= step[count:] @ shape_leans
+        eta = z.times(own) + step[:count] @ sweep.columns if count else z.times(own)
+        effects = own - step[:count] @ sweep.leans
+        return Stride(step, effects, eta, decrement, footing, shape_leans, hessian, gradient)
+
+    def _shape_curvature(self, here: Position) -> tuple[Floats, Floats]:
+        """Between eta and each shape in each row, and among the shapes in all."""
+        lower, panel = np.tril_indices(len(here.slopes)), self.panel
+        entries = here.likelihood.curvature(here.eta[None], panel.response, lower) * panel.weight
+        among = np.empty((len(here.slopes),) * 2)
+        among[lower] = among.T[lower] = entries.sum(axis=1)
+        return entries[lower[1] == 0][1:], among[1:, 1:]
