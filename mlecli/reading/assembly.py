@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
-from mlecli.reading.batch import Batch, File, Part, Request, csv_record
+from mlecli.reading.batch import Batch, Cells, File, Part, Request, csv_record
 from mlecli.reading.cells.levels import Levels
 from mlecli.reading.cells.quantities import Quantities, tally_of
 from mlecli.reading.cells.tally import WHOLE, ZERO, Form, Tally
@@ -48,49 +48,53 @@ class Assembly:
         return [next(codes if isinstance(reader, Levels) else numbers) for reader in self.readers]
 
     def chunks(self, file: File, part: Part) -> Iterator[tuple[Chunk, Records]]:
+        """Column `j` of the table is column `order[j]` of the file."""
         order = positions(self.names, column_names(part.header))
         if file.number not in self.plans:
             evidence, mark = sampled(part, order, self.options), self.options.decimal
             self.plans[file.number] = Plan.of(part.sep, evidence, self.spellings, mark)
         plan, column_at = self.plans[file.number], {at: j for j, at in enumerate(order)}
-        tallies = self.tallies[file.number] = [
-            Tally() if reader else seen
-            for reader, seen in zip(self.readers, plan.evidence, strict=True)
-        ]
-        bare = {
-            j: form
-            for j, at in enumerate(order)
-            if self.readers[j] and (form := plan.bare_form(j, part.declared.get(at)))
-        }
-        valued = [reader for reader in self.readers if not isinstance(reader, Levels)]
+        pairs = zip(self.readers, plan.evidence, strict=True)
+        tallies = self.tallies[file.number] = [Tally() if read else seen for read, seen in pairs]
         ignored = {at for at, j in column_at.items() if self.readers[j] is None}
-        slots = {order[j]: self.slots[j] for j in bare}
-        whole = {order[j] for j, form in bare.items() if form == WHOLE}
+        forms = {at: plan.bare_form(j, part.declared.get(at)) for at, j in column_at.items()}
+        bare = {at: form for at, form in forms.items() if form and at not in ignored}
+        valued = [reader for reader in self.readers if not isinstance(reader, Levels)]
+        slots = {at: self.slots[column_at[at]] for at in bare}
+        whole = {at for at, form in bare.items() if form == WHOLE}
         converted = np.zeros((2, len(valued)), np.int64)
         self.places.open(file, part)
         for offered in part.batches(Request(len(valued), slots, plan.decimal, whole, ignored)):
             start, batch = self.places.rows, self.places.add(offered)
-            if not len(batch.lines):
-                continue
-            numbers = batch.numbers
-            codes = np.full((len(order) - len(valued), len(batch.lines)), -1, np.int32)
-            if self.options.missing.numbers:
-                numbers[np.isin(numbers, self.options.missing.numbers)] = np.nan
-            filled = [slot for at, slot in slots.items() if at not in batch.cells]
-            converted[:, filled] += _zeros_and_others(numbers, filled, valued)
-            for at, cells in batch.cells.items():
-                j = column_at[at]
-                reader, slot = self.readers[j], self.slots[j]
-                if isinstance(reader, Quantities):
-                    numbers[slot] = reader.convert(cells, start, plan.spellings[j], tallies[j])
-                elif reader and at not in ignored:
-                    codes[slot] = reader.encode(cells, start, plan.spellings[j])
-                    if reader.given_up:
+            if len(batch.lines):
+                chunk = self._blank(start, batch)
+                filled = [slot for at, slot in slots.items() if at not in batch.cells]
+                converted[:, filled] += _zeros_and_others(chunk.numbers, filled, valued)
+                for at in batch.cells.keys() - ignored:
+                    if not self._fill(chunk, column_at[at], batch.cells[at], plan, tallies):
                         ignored.add(at)
-            yield Chunk(start, numbers, codes), partial(_in_order, batch, order)
-        for j, form in bare.items():
-            zeros, others = converted[:, self.slots[j]].tolist()
-            tallies[j].rows += Counter({form: others, ZERO: zeros})
+                yield chunk, partial(_in_order, batch, order)
+        for at, form in bare.items():
+            zeros, others = converted[:, slots[at]].tolist()
+            tallies[column_at[at]].rows += Counter({form: others, ZERO: zeros})
+
+    def _blank(self, start: int, batch: Batch) -> Chunk:
+        """A chunk with only the numbers that the source has converted itself."""
+        numbers = batch.numbers
+        if codes := self.options.missing.numbers:
+            numbers[np.isin(numbers, codes)] = np.nan
+        labels = len(self.names) - len(numbers), len(batch.lines)
+        return Chunk(start, numbers, np.full(labels, -1, np.int32))
+
+    def _fill(self, chunk: Chunk, j: int, cells: Cells, plan: Plan, tallies: list[Tally]) -> bool:
+        """Put in column `j`. Whether its later cells are still wanted."""
+        reader, slot, spelling = self.readers[j], self.slots[j], plan.spellings[j]
+        if isinstance(reader, Levels):
+            chunk.codes[slot] = reader.encode(cells, chunk.start, spelling)
+            return not reader.given_up
+        if reader:
+            chunk.numbers[slot] = reader.convert(cells, chunk.start, spelling, tallies[j])
+        return True
 
     def absorb(self, other: "Assembly", locate: Callable[[int], str]) -> dict[int, Ints]:
         """Let the rows of `other`, all of one file, follow. By slot, what its codes become."""

@@ -53,13 +53,12 @@ def keep(chunks: Iterable[Chunk], budget: int | None) -> Sequence[Handle]:
         size += chunk.numbers.nbytes + chunk.codes.nbytes
         if budget is not None and size + min(budget // 3, PARSER_BYTES) > budget:
             with temporary_folder_needed("the rows outgrew the memory budget, and"):
-                file = SpillFile()
-                return write(chain((held.pop(0) for _ in range(len(held))), rest), file)
+                return _write(chain((held.pop(0) for _ in range(len(held))), rest))
     return held
 
 
-def write(chunks: Iterable[Chunk], file: IO[bytes]) -> list[StoredChunk]:
-    stored = []
+def _write(chunks: Iterable[Chunk]) -> list[StoredChunk]:
+    file, stored = SpillFile(), []
     for chunk in chunks:
         sizes = len(chunk), len(chunk.numbers), len(chunk.codes)
         stored.append(StoredChunk(file, file.tell(), chunk.start, *sizes))

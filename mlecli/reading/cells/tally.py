@@ -70,11 +70,11 @@ class Tally:
 
     def proofs(self, kind: Kind) -> list[str]:
         """What the cells of that kind prove, the commonest first."""
-        proving = [form for form in self.rows if form.proves and form.kind is kind]
-        proofs = sorted({form.proves for form in proving})
-        if len(proofs) > 1:
-            proofs.sort(key=lambda proof: -sum(self.rows[f] for f in proving if f.proves == proof))
-        return proofs
+        rows: dict[str, int] = {}
+        for form, count in self.rows.items():
+            if form.proves and form.kind is kind:
+                rows[form.proves] = rows.get(form.proves, 0) + count
+        return sorted(rows, key=lambda proof: (-rows[proof], proof))
 
 
 def survey(cells: Sequence[str], missing: Set[str]) -> list[tuple[Form, Numeral | None]]:

@@ -187,21 +187,15 @@ def _batch(
     else:
         numbers = np.full((request.height, len(frame)), np.nan)
         numbers[slots] = bare.to_numpy().T if slots else 0
-    wanted = [name for name in text if int(name) not in request.ignored]
-    return Batch(lines, numbers, _cells(frame.select(wanted)) if wanted else {}, records)
+    cells = {int(name): _cells(frame[name]) for name in text if int(name) not in request.ignored}
+    return Batch(lines, numbers, cells, records)
 
 
-def _cells(text: pl.DataFrame) -> dict[int, Cells]:
-    """Each column's different cells, in the order in which they come."""
-    text = text.fill_null("")
-    firsts = (pl.col("row").first().over(name).alias(name) for name in text.columns)
-    first_rows = text.with_row_index("row").select(firsts)
-    cells = {}
-    for column, first_row in zip(text, first_rows, strict=True):
-        new = (rows := first_row.to_numpy()) == np.arange(len(text))
-        values = column.gather(np.flatnonzero(new)).to_list()
-        cells[int(column.name)] = Cells(values, (np.cumsum(new) - 1)[rows])
-    return cells
+def _cells(column: pl.Series) -> Cells:
+    column = column.fill_null("")
+    values = column.unique(maintain_order=True)
+    codes = column.cast(pl.Enum(values)).to_physical().to_numpy()
+    return Cells(values.to_list(), codes.astype(np.intp))
 
 
 def _records(placement: Placement, piece: Piece) -> list[str]:

@@ -22,7 +22,6 @@ HEAD_LINES = 24
 TAIL_LINES = 12
 """The last piece has at least this many lines with something on them."""
 LONGEST_RECORD = 1 << 26
-COUNTED_BYTES = 1 << 17
 BOM = b"\xef\xbb\xbf"
 
 
@@ -85,16 +84,12 @@ class Piece:
 
     @cached_property
     def line_ends(self) -> int:
-        """NumPy counts several times faster than `bytes.count`, if it takes a little at a time."""
-        octets, returns, ends = np.frombuffer(self.data, np.uint8), b"\r" in self.data, 0
-        for at in range(0, len(octets), COUNTED_BYTES):
-            span = octets[at : at + COUNTED_BYTES + 1]
-            feeds = span == ord("\n")
-            ends += int(np.count_nonzero(feeds[:COUNTED_BYTES]))
-            if returns:
-                alone = (span == ord("\r")) & ~np.append(feeds[1:], False)
-                ends += int(np.count_nonzero(alone[:COUNTED_BYTES]))
-        return ends
+        """NumPy counts several times faster than `bytes.count`."""
+        octets = np.frombuffer(self.data, np.uint8)
+        ends = octets == ord("\n")
+        if b"\r" in self.data:
+            ends |= (octets == ord("\r")) & ~np.append(ends[1:], False)
+        return int(np.count_nonzero(ends))
 
     def until(self, offset: int) -> "Piece":
         return Piece(self.data[:offset], self.line)
@@ -179,10 +174,7 @@ def unclosed_quote(line: int) -> BadInput:
 
 def tail_start(data: bytes, sep: str) -> int:
     """Where the record starts that holds the first of the last `TAIL_LINES` lines."""
-    end, blank = len(data), f"{sep} \t\r\n".encode()
-    while end and not (kept := data[max(end - 4096, 0) : end].rstrip(blank)):
-        end = max(end - 4096, 0)
-    end = end and max(end - 4096, 0) + len(kept)
+    end = len(data.rstrip(f"{sep} \t\r\n".encode()))
     newline = b"\n" if b"\n" in data else b"\r"
     for _ in range(TAIL_LINES):
         end = max(data.rfind(newline, 0, end), 0)
