@@ -49,8 +49,18 @@ def prediction_csv(prediction: Predicting) -> Iterator[str]:
         columns = [_numbers(values) for values in predicted.numbers]
         if prediction.labels:
             columns.insert(0, labels[predicted.labels].tolist())
-        lines = map(",".join, zip(records, *columns, strict=True))
-        yield "\n".join([*[header] * (chunk.start == 0), *lines, ""])
+        if chunk.start == 0:
+            yield header + "\n"
+        yield _lines([records, *columns])
+
+
+def _lines(columns: list[list[str]]) -> str:
+    """One join of all the cells and separators, which spares making a string of each line."""
+    step = 2 * len(columns)
+    texts = ([","] * (step - 1) + ["\n"]) * len(columns[0])
+    for j, column in enumerate(columns):
+        texts[2 * j :: step] = column
+    return "".join(texts)
 
 
 def _numbers(values: Floats) -> list[str]:
