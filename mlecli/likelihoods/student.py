@@ -9,6 +9,7 @@ log sigma and t, with 1 / df = sin(t)^2: the gaussian limit is at t = 0, and df 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -127,21 +128,39 @@ class Student(Likelihood):
     def deviance_and_slope(self, eta: Floats, response: Response) -> tuple[Floats, Floats]:
         (z, unit), a = self._standardised(eta, response), self._inverse_df
         squares = np.square(z)
-        damped, logarithm = squares / (1 + a * squares), np.log1p(a * squares)
-        constant, constant_slope = _normaliser(a)
+        weight, logarithm = 1 / (1 + a * squares), np.log1p(a * squares)
+        damped, (constant, constant_slope, _) = squares * weight, self._normaliser
         deviance = logarithm * ((1 + a) / (2 * a)) + (self._log_sigma + constant)
-        slopes = [z / (1 + a * squares) * ((1 + a) * unit), 1 - (1 + a) * damped]
+        slopes = [z * weight * ((1 + a) * unit), 1 - (1 + a) * damped]
         if self.shape is None:
-            bend = np.square(damped) * log1p_remainder(-a * damped, -logarithm)
-            by_inverse_df = (logarithm / a + (1 + a) * bend) / 2 + constant_slope
-            slopes.append(np.sin(2 * self.shapes[..., 1:]) * by_inverse_df)
+            by_a = (logarithm / a + (1 + a) * _thinning(a, damped, logarithm)) / 2 + constant_slope
+            slopes.append(np.sin(2 * self.shapes[..., 1:]) * by_a)
         return deviance, np.stack(slopes, axis=-2)
 
     def curvature(self, eta: Floats, response: Response, pairs: tuple[Ints, Ints]) -> Floats:
         (z, unit), a = self._standardised(eta, response), self._inverse_df
-        weight = 1 / (1 + a * np.square(z))
-        own = weight * (2 * weight - 1) * ((1 + a) * np.square(unit))
-        return self._by_differences(own[..., None, :], eta, response, pairs)
+        squares = np.square(z)
+        weight = 1 / (1 + a * squares)
+        damped, pull = squares * weight, z * weight * unit
+        entries = {
+            (0, 0): weight * (2 * weight - 1) * ((1 + a) * np.square(unit)),
+            (1, 0): pull * weight * (-2 * (1 + a)),
+            (1, 1): damped * weight * (2 * (1 + a)),
+        }
+        if (pairs[0] == 2).any():
+            t, logarithm = self.shapes[..., 1:], np.log1p(a * squares)
+            thinning, (_, slope, bend) = _thinning(a, damped, logarithm), self._normaliser
+            by_a = (logarithm / a + (1 + a) * thinning) / 2 + slope
+            a_times_bend = bend - thinning - (1 + a) / 2 * np.square(damped)
+            excess = np.sin(2 * t) * ((1 + a) * damped - 1)
+            entries[2, 0], entries[2, 1] = -pull * excess, damped * excess
+            entries[2, 2] = 2 * np.cos(2 * t) * by_a + 4 * (1 - a) * a_times_bend
+        return np.stack([entries[max(pair), min(pair)] for pair in zip(*pairs, strict=True)], -2)
+
+    @property
+    def _normaliser(self) -> Floats:
+        a = self._inverse_df
+        return _normaliser(tuple(a.flat)).reshape(3, *a.shape)
 
     def working_curvature(self, eta: Floats, response: Response) -> Floats:
         """The expected one: an outlier's own is negative."""
@@ -194,10 +213,18 @@ class Student(Likelihood):
         return self._means("mu", eta, precision)
 
 
-def _normaliser(a: Floats) -> tuple[Floats, Floats]:
-    """Minus the logarithm of the standard density at 0, and its slope in a = 1 / df."""
+def _thinning(a: Floats, damped: Floats, logarithm: Floats) -> Floats:
+    """The slope in a of log(1 + a z^2) / a, from z^2 / (1 + a z^2) and that logarithm."""
+    return np.square(damped) * log1p_remainder(-a * damped, -logarithm)
+
+
+@lru_cache(maxsize=8)  # Every block of a pass asks for the same.
+def _normaliser(inverse_df: tuple[float, ...]) -> Floats:
+    """Minus the logarithm of the standard density at 0; its slope in a = 1 / df; and a times its
+    second derivative."""
+    a = np.array(inverse_df)
     half, logarithm = 1 / (2 * a), np.log1p(a)
-    value = stirling_error(half) - stirling_error(half + 0.5) + 0.5 - half * logarithm
-    slope = -2 * np.square(half) * (stirling_error(half, 1) - stirling_error(half + 0.5, 1))
-    slope -= log1p_remainder(-a / (1 + a), -logarithm) / (2 * np.square(1 + a))
-    return value + math.log(2 * math.pi) / 2, slope
+    changes = [stirling_error(half, k) - stirling_error(half + 0.5, k) for k in range(3)]
+    value = changes[0] + 0.5 - half * logarithm + math.log(2 * math.pi) / 2
+    slope = -2 * half**2 * changes[1] - _thinning(a, 1 / (1 + a), logarithm) / 2
+    return np.array([value, slope, 2 * half**3 * changes[2] - 2 * slope + 0.5 / (1 + a) ** 2])
