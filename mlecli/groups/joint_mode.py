@@ -14,7 +14,7 @@ import numpy as np
 
 from mlecli.arrays import Floats, Mask
 from mlecli.groups.algebra.indicators import Indicators, shared_out
-from mlecli.groups.panel import Charge, Panel
+from mlecli.groups.panel import Charge, PanelData
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.matrix import Matrix
 from mlecli.solvers.linalg import made_convex, uncertified
@@ -126,7 +126,7 @@ class JointMode:
 
 @dataclass(frozen=True)
 class JointProblem:
-    panel: Panel
+    panel: PanelData
     likelihood: Likelihood
     solver_for: Callable[[Floats], EffectSolver]
     """From the rows' curvature. It raises `LinAlgError` if that leaves no minimum."""

@@ -67,7 +67,7 @@ def with_effects(rows: Rows, by_index: Floats) -> Rows:
 
 
 @dataclass(frozen=True)
-class Panel:
+class PanelData:
     x: Floats
     """(columns, rows): those of a problem's columns that are fitted."""
     columns: Ints
@@ -79,7 +79,7 @@ class Panel:
     """The same rows, with an intercept as their one column."""
 
     @classmethod
-    def of(cls, block: Block, columns: Ints, members: list[Membership]) -> "Panel":
+    def of(cls, block: Block, columns: Ints, members: list[Membership]) -> "PanelData":
         offset = np.zeros(len(block)) if block.offset is None else block.offset[0]
         bare = replace(block, x=Matrix.of(np.ones((1, len(block)))), groups=None, z=None)
         x = block.x.select(columns).to_array()

@@ -12,7 +12,7 @@ from mlecli.groups.algebra.conjugate_gradients import Linkage, Projection
 from mlecli.groups.algebra.indicators import Membership
 from mlecli.groups.held_out import Pilot
 from mlecli.groups.joint_mode import SWEPT, Footing, JointMode, JointProblem, Sweep
-from mlecli.groups.panel import Charge, Panel
+from mlecli.groups.panel import Charge, PanelData
 from mlecli.likelihoods import Likelihood
 from mlecli.optimum.solving import AS_GOOD
 from mlecli.rows.block import Block
@@ -55,7 +55,7 @@ class Within:
     def __init__(self, design: Design, problem: Problem, block: Block, members: list[Membership]):
         self.problem, self.design = problem, design
         columns = np.flatnonzero(problem.free & problem.is_weight)[1:]
-        panel = Panel.of(block, columns, members)
+        panel = PanelData.of(block, columns, members)
         self.linkage = Linkage.of(panel.z)
         self.levels = panel.z.size - len(members) + 1
         """As fixest counts them: each grouping after the first repeats the intercept."""
@@ -76,7 +76,7 @@ class Within:
         self.iterations = 1
 
     def _swept(
-        self, panel: Panel, columns: Floats, solver: Projection, curvature: Floats
+        self, panel: PanelData, columns: Floats, solver: Projection, curvature: Floats
     ) -> tuple[Sweep, Floats]:
         """The columns and their Gram matrix, with any that the effects absorb down to rounding."""
         sweep = Sweep.none(columns, panel.z)
@@ -92,7 +92,7 @@ class Within:
             before = left
         return sweep, gram
 
-    def _rounding(self, panel: Panel, weight: float) -> Floats:
+    def _rounding(self, panel: PanelData, weight: float) -> Floats:
         """The sum of squares that rounding alone may leave in each column, and then the target."""
         design = self.design
         sizes = np.maximum(design.size / design.scaling.scale, 1.0)
@@ -100,7 +100,7 @@ class Within:
             sizes = np.full(self.problem.width, sizes.max())
         return np.asarray(weight * np.square(NO_VARIATION * np.r_[sizes[panel.columns], 0]))
 
-    def _relations(self, panel: Panel, sweep: Sweep, gram: Floats, weight: float) -> Relations:
+    def _relations(self, panel: PanelData, sweep: Sweep, gram: Floats, weight: float) -> Relations:
         alone = (gram.diagonal() <= self._rounding(panel, weight))[:-1]
         flat = np.flatnonzero(self.problem.penalty.flat[panel.columns] & ~alone)
         suspects: Ints = flat[:0]
@@ -184,7 +184,7 @@ class Within:
         return self.footing.gram / self.likelihood.factor
 
 
-def _linearised(design: Design, panel: Panel, likelihood: Likelihood) -> tuple[Floats, Floats]:
+def _linearised(design: Design, panel: PanelData, likelihood: Likelihood) -> tuple[Floats, Floats]:
     """Each row's curvature and working target, at an eta between its own outcome and the mean."""
     response, eta = panel.response, panel.response.y[None]
     if not likelihood.link_function.in_target_units:

@@ -12,7 +12,7 @@ import numpy as np
 from mlecli import progress
 from mlecli.arrays import Floats
 from mlecli.errors import NoEstimate
-from mlecli.groups.random.marginal import DIFFERENCE, Appraisal, Marginal
+from mlecli.groups.random.marginal import DIFFERENCE, Appraisal, MarginalLikelihood
 from mlecli.solvers.linalg import made_convex, uncertified
 
 TOLERANCE, ROUNDING_TOLERANCE = 1e-6, 1e-4
@@ -49,7 +49,7 @@ class Curvature:
 
 @dataclass(frozen=True)
 class Peak:
-    marginal: Marginal
+    marginal: MarginalLikelihood
     at: Appraisal
     curvature: Curvature
     iterations: int
@@ -58,7 +58,7 @@ class Peak:
 
 @dataclass
 class Ascent:
-    marginal: Marginal
+    marginal: MarginalLikelihood
     here: Appraisal
     iterations: int = 0
 

@@ -21,7 +21,12 @@ from mlecli.arrays import Floats
 from mlecli.groups.algebra.elimination import Elimination
 from mlecli.groups.algebra.indicators import Indicators, shared_out
 from mlecli.groups.joint_mode import Position, Sweep
-from mlecli.groups.random.marginal import Appraisal, Marginal, ScaledElimination, given_spreads
+from mlecli.groups.random.marginal import (
+    Appraisal,
+    MarginalLikelihood,
+    ScaledElimination,
+    given_spreads,
+)
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.partitions import total
 
@@ -52,7 +57,7 @@ class _Means:
 
 
 @dataclass(frozen=True)
-class Integrated(Marginal):
+class Integrated(MarginalLikelihood):
     unit: float
     """Of eta."""
     nodes: int = 1

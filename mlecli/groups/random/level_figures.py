@@ -8,7 +8,7 @@ from mlecli.arrays import Floats
 from mlecli.design.recipe import INTERCEPT, Grouping
 from mlecli.errors import listing
 from mlecli.groups.algebra.indicators import Membership
-from mlecli.groups.panel import Panel
+from mlecli.groups.panel import PanelData
 from mlecli.groups.random.marginal import Appraisal
 from mlecli.model.level_effects import LevelEffects, Shrinkage
 from mlecli.model.parts import as_vectors
@@ -23,7 +23,7 @@ SINGULAR = 1e-10
 
 
 def level_effects(
-    panel: Panel, at: Appraisal, bases: Sequence[Floats], root: Floats | None
+    panel: PanelData, at: Appraisal, bases: Sequence[Floats], root: Floats | None
 ) -> list[LevelEffects]:
     """`bases` are those of the slopes, and `root` is that of the weights' covariance."""
     z, likelihood, eta = panel.z, at.likelihood, at.eta[None]

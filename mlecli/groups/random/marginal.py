@@ -15,7 +15,7 @@ from mlecli.arrays import Floats
 from mlecli.groups.algebra.elimination import Elimination, eliminate
 from mlecli.groups.algebra.tiling import Tiling
 from mlecli.groups.joint_mode import JointProblem, Sweep
-from mlecli.groups.panel import Charge, Panel
+from mlecli.groups.panel import Charge, PanelData
 from mlecli.groups.random.spreads import Spreads
 from mlecli.likelihoods import Likelihood
 from mlecli.solvers.linalg import invert
@@ -41,7 +41,7 @@ class ScaledElimination:
 
 
 def given_spreads(
-    panel: Panel, likelihood: Likelihood, roots: list[Floats], tiling: Tiling | None
+    panel: PanelData, likelihood: Likelihood, roots: list[Floats], tiling: Tiling | None
 ) -> JointProblem:
     """The problem of the weights, and of effects that have a standard normal prior."""
     z, factor = panel.z.scaled(roots), likelihood.factor
@@ -90,8 +90,8 @@ class Appraisal:
 
 
 @dataclass(frozen=True)
-class Marginal(ABC):
-    panel: Panel
+class MarginalLikelihood(ABC):
+    panel: PanelData
     likelihood: Likelihood
     spreads: Spreads
     tiling: Tiling | None
@@ -118,7 +118,7 @@ class Marginal(ABC):
     def improved(self, here: Appraisal) -> Floats:
         """A point that is most likely better, found with no Hessian."""
 
-    def refined(self, here: Appraisal, hessian: Floats) -> "Marginal | None":
+    def refined(self, here: Appraisal, hessian: Floats) -> "MarginalLikelihood | None":
         """A closer approximation to the integral, if it would move the optimum `here`."""
         return None
 

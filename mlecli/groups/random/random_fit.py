@@ -22,12 +22,12 @@ from mlecli.groups.algebra.tiling import Tiling
 from mlecli.groups.choosing import choose
 from mlecli.groups.grouped_fit import GroupedFitter, WaldTester, check_suited
 from mlecli.groups.held_out import Pilot
-from mlecli.groups.panel import Charge, Panel, in_memory, largest_first
+from mlecli.groups.panel import Charge, PanelData, in_memory, largest_first
 from mlecli.groups.random import identification, level_figures
 from mlecli.groups.random.ascent import Ascent, Peak
 from mlecli.groups.random.freedom import Freedom
 from mlecli.groups.random.integration import NODES, Integrated
-from mlecli.groups.random.marginal import Marginal, given_spreads
+from mlecli.groups.random.marginal import MarginalLikelihood, given_spreads
 from mlecli.groups.random.restricted import Restricted
 from mlecli.groups.random.spreads import Spreads
 from mlecli.inference.covariance import Covariance, doubt_about
@@ -50,13 +50,13 @@ class _Spreading:
         self.groupings = [design.recipe.groups[at] for at in order]
         members, self.bases = _members(design, order)
         columns = np.flatnonzero(problem.free & problem.is_weight)
-        panel = Panel.of(problem.rows.gathered(), columns, members)
+        panel = PanelData.of(problem.rows.gathered(), columns, members)
         names = [grouping.name for grouping in self.groupings]
         tiling = Tiling(panel.z, names) if len(members) > 1 else None
         self.charge, likelihood = Charge.of(problem, columns), pooled.likelihood
         self.start, spreads = solution.beta[columns], Spreads([g.sets for g in self.groupings])
         shared = panel, likelihood, spreads, tiling, self.charge
-        self.marginal: Marginal
+        self.marginal: MarginalLikelihood
         if likelihood.quadratic:
             integrated = (self.charge.l1 == 0) & pooled.options.columns.reml
             self.marginal = Restricted(*shared, integrated, self.start)

@@ -15,7 +15,7 @@ import numpy as np
 from mlecli.arrays import Floats, Mask
 from mlecli.groups.algebra.elimination import Elimination, eliminate
 from mlecli.groups.joint_mode import Sweep
-from mlecli.groups.random.marginal import Appraisal, Marginal
+from mlecli.groups.random.marginal import Appraisal, MarginalLikelihood
 from mlecli.solvers.linalg import invert
 
 
@@ -32,7 +32,7 @@ class _Swept:
 
 
 @dataclass(frozen=True)
-class Restricted(Marginal):
+class Restricted(MarginalLikelihood):
     integrated: Mask
     """The weights that are integrated over."""
     origin: Floats
