@@ -120,7 +120,8 @@ def without_prior(
         problem = replace(problem, start=optimum.solution.beta, warm=True)
     problem = _folded(problem, folds, seed, whole_rows)
     assert problem.folds is not None
-    stage = solving.path(problem, 1e-10).origin.stage
+    # Near its limit a shape creeps, and moves the held-out loss by far less than that loss's error.
+    stage = solving.path(problem, 1e-10 if problem.likelihood.convex else 1e-6).origin.stage
     held, constants = problem.folds.held, problem.folds.constants
     return Curve(np.zeros(1), stage.held_out[None], stage.training[None], held, constants, [])
 
