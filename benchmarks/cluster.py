@@ -26,7 +26,7 @@ from mlecli.cluster.connection import connected
 from mlecli.cluster.holdings import Holding, Holdings
 from mlecli.rows.partitions import total
 
-FILES, WORKERS, MANY_SHARES = 6, 2, 400
+FILES, MANY_SHARES = 6, 400
 TERABYTE, MANY_WORKERS = 1e12, 100
 
 
@@ -92,7 +92,7 @@ def main() -> int:
     print(f"{data.shape}, {size / 1e9:.2f} GB. Targets: at most 1.5x, and under 400 MB.\n")
     header(
         "Noise, Here, Memory, Two workers, The command's memory, Ratio, Answers differ by, "
-        "Passes, Returned, 1 TB on 100 workers (estimate)"
+        "Passes, Returned, Workers' CPU, 1 TB on 100 workers (estimate)"
     )
     worst = 0.0
     for noise in ("gaussian", "bernoulli"):
@@ -102,8 +102,10 @@ def main() -> int:
         here, there = commands.race(timings, options.runs, 600).values()
         apart = np.abs(np.divide(figures(there.output), figures(here.output)) - 1).max()
         with Counting(scheduler, set_as_default=False) as client:
+            before = sum(client.run(time.process_time).values())
             mlecli.fit(paths, noise=noise, scheduler=client)
-        work = there.seconds * WORKERS * TERABYTE / size / MANY_WORKERS
+            busy = sum(client.run(time.process_time).values()) - before
+        work = busy * TERABYTE / size / MANY_WORKERS
         # Reading takes up to four tasks a share.
         scheduling = (client.passes + 4) * a_task * TERABYTE / LARGEST_SHARE
         cells = [
@@ -114,7 +116,7 @@ def main() -> int:
             ratio(there, here),
             f"{apart:.0e}",
         ]
-        cells += [str(client.passes), f"{client.returned / 1e3:,.0f} kB"]
+        cells += [str(client.passes), f"{client.returned / 1e6:,.0f} MB", f"{busy:.1f} s"]
         row(noise, *cells, f"{work:.0f} s of work + {scheduling:.0f} s of scheduling")
         worst = max(worst, apart)
     print(
