@@ -14,7 +14,7 @@ from mlecli.arrays import Floats, Ints
 from mlecli.rows.block import Block
 from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.information import Information, RowDerivatives, leverages, quadratic_forms
-from mlecli.solvers.linalg import square_root
+from mlecli.solvers.linalg import square_root, times_square
 
 FULL_LEVERAGE = 1 - 1e-6
 """The fit passes through such a row whatever its target is, so its residual says nothing."""
@@ -39,7 +39,8 @@ def plain(
     """
     rows, layout = information.problem.rows, information.layout
     products = partial(_score_products, information.derivatives, sampling, layout.pairs)
-    root = square_root(layout.summed(rows, products)[0] * n / (n - rank)) @ information.inverse
+    meat = layout.summed(rows, products)[0] * (n / (n - rank))
+    root = times_square(square_root(meat), information.root)
     if contrasts is None:
         return Sandwich(root)
     # With the shapes held: through them, a row that decides one weight would touch all the others.
@@ -66,7 +67,7 @@ def corrected(
     variance, doubt, *meat = information.problem.rows.sum(work, depth, layout.cells)
     with np.errstate(divide="ignore"):
         freedom = np.clip(np.square(variance) / doubt, 1, n - rank)
-    root = square_root(layout.assembled(*meat)[0]) @ information.inverse
+    root = times_square(square_root(layout.assembled(*meat)[0]), information.root)
     return Sandwich(root, freedom=freedom)
 
 

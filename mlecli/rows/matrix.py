@@ -117,12 +117,14 @@ class Matrix:
 
     def quadratic(self, symmetric: Floats) -> Floats:
         """x' S x, for each row x."""
-        padded = np.pad(symmetric, (0, 1)) if self.levels else symmetric
-        pulled = padded[np.ix_(self.at, self.at)] @ self.dense
+        pulled = symmetric[np.ix_(self.at, self.at)] @ self.dense
         places = [columns[codes] for codes, columns in zip(self.codes, self.levels, strict=True)]
-        for place in places:
-            pulled += 2 * padded[self.at].take(place, axis=1)
-        among_levels = sum(padded[one, other] for one in places for other in places)
+        factors = [(place % self.width, place < self.width) for place in places]
+        for place, used in factors:
+            pulled += symmetric[self.at].take(place, axis=1) * (2 * used)
+        among_levels = sum(
+            symmetric[one, other] * (used & too) for one, used in factors for other, too in factors
+        )
         return np.asarray(np.einsum("jr,jr->r", pulled, self.dense) + among_levels)
 
     def grams(self, weights: Floats) -> Floats:

@@ -138,20 +138,44 @@ def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
 
 def square_root(matrix: Floats) -> Floats:
     """R with R'R the matrix, which may be singular. R has as many rows as the matrix has rank."""
-    unit = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
-    upper, order, rank, _ = lapack.dpstrf(matrix / unit / unit[:, None])
-    return np.asarray(np.triu(upper[:rank])[:, np.argsort(order)] * unit)
+    diagonal = matrix.diagonal()
+    block = _diagonal_block(matrix) if len(matrix) > LARGE else np.empty(0, dtype=np.intp)
+    rest, block = np.setdiff1d(np.arange(len(matrix)), block), block[diagonal[block] > 0]
+    across = matrix[np.ix_(block, rest)] / np.sqrt(diagonal[block])[:, None]
+    unit = np.sqrt(np.where(diagonal[rest] > 0, diagonal[rest], 1.0))
+    left = (matrix[np.ix_(rest, rest)] - across.T @ across) / unit / unit[:, None]
+    upper, order, rank = left, rest, 0
+    if left.diagonal().max(initial=0) > (rounding := len(matrix) * np.finfo(float).epsneg):
+        upper, order, rank, _ = lapack.dpstrf(left, tol=rounding)
+    root = np.zeros((len(block) + rank, len(matrix)))
+    root[np.arange(len(block)), block] = np.sqrt(diagonal[block])
+    root[:, rest] = np.vstack([across, np.triu(upper[:rank])[:, np.argsort(order)] * unit])
+    return root
 
 
-def solver(matrices: Floats, damping: float) -> Callable[[Floats], Floats]:
+def times_square(vectors: Floats, root: Floats) -> Floats:
+    """vectors @ R'R. The rows of R that have one entry, as a diagonal block's do, only scale."""
+    lone = np.count_nonzero(root, axis=1) == 1
+    product = (vectors @ root[~lone].T) @ root[~lone]
+    product += vectors * np.einsum("i,ij,ij->j", lone, root, root)
+    return np.asarray(product)
+
+
+def solver(
+    matrices: Floats, damping: float, scale: Floats | None = None
+) -> Callable[[Floats], Floats]:
     """What solves one system for each of its vectors. `matrices` is overwritten.
 
     Damping keeps a singular system solvable. Along a direction with no curvature the answer is
-    then huge if there is a slope, and negligible if there is none.
+    then huge if there is a slope, and negligible if there is none. It is a share of the diagonal,
+    or of `scale`: for a Schur complement, the diagonal before the elimination.
     """
+    if not matrices.size:
+        return np.copy
     diagonal = np.einsum("fii->fi", matrices)
-    diagonal[diagonal <= 0] = 1.0
-    unit = np.sqrt(diagonal)
+    scale = diagonal.copy() if scale is None else scale
+    diagonal[scale <= 0] = 1.0
+    unit = np.sqrt(np.where(scale > 0, scale, 1.0))
     matrices *= 1 / unit[:, :, None]
     matrices *= 1 / unit[:, None, :]
     diagonal += damping
