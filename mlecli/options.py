@@ -254,6 +254,8 @@ class InferenceOptions:
     exponentiate: bool = option(False, "--exponentiate", "", "Show odds ratios or rate ratios.")
     test_terms: bool = option(False, "--test-terms", "", "Test each feature as a whole.")
     diagnostics: bool = False
+    brief: bool = False
+    """Whether only the folded screen is wanted, so that errors which are dear may be left out."""
 
     def __post_init__(self) -> None:
         settle_choices(self)

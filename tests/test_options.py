@@ -31,7 +31,7 @@ def test_no_two_groups_share_a_keyword():
 
 
 def test_every_declared_option_reaches_the_library_and_no_other(received):
-    assert received() == {"diagnostics": False}
+    assert received() == {"diagnostics": False, "brief": True}
     defaults = {member.name: member.default for group in GROUPS for member in fields(group)}
     for name, declared in DECLARED.items():
         flag = declared.flags.split()[0]

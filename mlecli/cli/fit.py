@@ -47,7 +47,8 @@ def command(
     """Fit a likelihood, and perhaps a prior, and print certified estimates."""
     source = flags.source(context, paths)
     output.check_files(save, plot)
+    brief = form == "table" and not (explain or whole or save or plot)
     with output.showing_progress():
-        model = mlecli.fit(source, diagnostics=plot is not None, **given)
+        model = mlecli.fit(source, diagnostics=plot is not None, brief=brief, **given)
     output.write_files(model, save, plot)
     show.render(model, form, explain, whole)

@@ -37,7 +37,7 @@ from mlecli.optimum import formulation, solving
 from mlecli.optimum.formulation import Formulation
 from mlecli.optimum.separation import cuts, proof
 from mlecli.optimum.solving import Optimum
-from mlecli.options import Options
+from mlecli.options import InferenceOptions, Options
 from mlecli.rows.block import Block
 from mlecli.rows.passes import Rows
 from mlecli.solvers.posterior import Posterior
@@ -58,7 +58,12 @@ class Fitter:
     @classmethod
     def of(cls, design: Design, options: Options) -> "Fitter":
         uncertainty.check_request(design, options)
-        return cls.formulated(design, options, formulation.formulate(design, options))
+        setup = formulation.formulate(design, options)
+        # Any word on the errors, and any design that needs robust ones, asks for them.
+        robust = design.clusters or design.recipe.weights_are == "sampling"
+        if options.inference == InferenceOptions(brief=True) and not robust:
+            setup = replace(setup, problem=replace(setup.problem, brief=True))
+        return cls.formulated(design, options, setup)
 
     @classmethod
     def formulated(cls, design: Design, options: Options, setup: Formulation) -> "Fitter":
@@ -194,6 +199,12 @@ class Fitter:
                     "the real target with -y, or leave them out with --drop."
                 )
             yield note
+        if self.optimum.solution.bounded:
+            others = "the evidence" if self.setup.has_prior else "tests"
+            yield (
+                f"Standard errors and {others} take longer than the fit with this many "
+                "coefficients. Add --se model for them."
+            )
         if self.sampling and self.options.prior.prior is not None:
             yield "Sampling weights give no posterior, so there are no standard errors."
 

@@ -10,15 +10,13 @@ from mlecli.optimum import robust_starts
 from mlecli.optimum.separation import cuts, proof
 from mlecli.optimum.separation.proof import Separation
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies, uncertified
-from mlecli.solvers.newton.convergence import LOOSE_VARIANCE
+from mlecli.solvers.newton.convergence import LOOSE_VARIANCE, MOST_INFLATION
 from mlecli.solvers.posterior import Posterior
 from mlecli.solvers.problem import Path, Problem, Solution
 from mlecli.solvers.solver import solver_of
 
 AS_GOOD = 1e-12
 """Of the objective: shapes at a boundary are taken if they are no worse than this."""
-MOST_INFLATION = 1e8
-"""Past this, the inverse of a Hessian no longer has eight digits."""
 MOST_ROUNDS = 8
 
 
@@ -110,6 +108,8 @@ def _at_boundary(problem: Problem, solution: Solution) -> Solution:
 
 def _firm(problem: Problem, solution: Solution) -> bool:
     """Whether the data hold every unpenalised coefficient in place, leaving no room for doubt."""
+    if solution.bounded:
+        return True
     flat = problem.free & problem.penalty.flat & problem.is_weight
     inverse, chosen = solution.inverse, flat[problem.free]
     if inverse is None:

@@ -85,6 +85,8 @@ class Problem:
     folds: Folds | None = None
     warm: bool = False
     """Whether `start` is already near the optimum."""
+    brief: bool = False
+    """Whether the solution may come without its `inverse`, if that is dear."""
 
     @property
     def rows(self) -> Rows:
@@ -147,6 +149,8 @@ class Solution:
     certified: bool = True
     inverse: Inverse | None = None
     """Of the objective's Hessian in the free coefficients, where the objective is smooth."""
+    bounded: bool = False
+    """Whether a bound on that inverse stood in for it, and showed every weight held in place."""
 
 
 @dataclass(frozen=True)

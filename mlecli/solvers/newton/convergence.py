@@ -3,15 +3,19 @@
 The certificate is the relative Newton decrement: the square root of the fall that one more step
 promises, as a share of the objective. It is 0 just where the optimality conditions hold, and it
 does not depend on the units or on the basis of the columns.
+
+Where nothing else needs the Hessian of many classes, a floor under it gives an upper bound on the
+decrement, and that bound must meet the same tolerance.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from mlecli.solvers.newton.class_blocks import Classes, Floor
 from mlecli.solvers.newton.descent import Iterate, negligible_loss
-from mlecli.solvers.newton.steps import Steps
-from mlecli.solvers.problem import Problem
+from mlecli.solvers.newton.steps import UNMOVED, Steps
+from mlecli.solvers.problem import Penalty, Problem
 
 TOLERANCE, STILL = 1e-10, 1e-8
 """Of the certificate, and of the step beside the coefficients."""
@@ -26,16 +30,24 @@ SINGULAR = 1e13
 """A variance inflation factor."""
 CHEAP_HESSIAN = 3
 """In evaluations."""
+MOST_INFLATION = 1e8
+"""Past this, the inverse of a Hessian no longer has eight digits."""
 
 
 @dataclass
 class Judge:
     problem: Problem
+    penalty: Penalty
     steps: Steps
     watch: bool
     """Whether to stop, uncertified, on signs of separation."""
+    classes: Classes | None = None
+    """If a floor under their Hessian may certify the fit."""
+    floor: Floor | None = None
     optimality: float = np.inf
     certified: bool = False
+    bounded: bool = False
+    """Whether it was the floor that certified."""
     best: float = np.inf
     stalls: int = 0
     was_settled: bool = False
@@ -46,7 +58,7 @@ class Judge:
         problem, steps, quadratic = self.problem, self.steps, self.problem.likelihood.quadratic
         decrement, size = float(point.decrement[0]), float(np.abs(point.step).max())
         objective, slight = float(point.objective[0]), SLIGHT_FALL * problem.lightest
-        self.optimality = np.sqrt(decrement / (abs(objective) + negligible_loss(problem)))
+        self.optimality = self._relative(decrement, point)
         if self.watch and decrement < slight and size**2 > LOOSE_VARIANCE * decrement:
             return True
 
@@ -54,6 +66,8 @@ class Judge:
         expected = self._record(fresh)
         exact_step = problem.penalty.sparse or quadratic
         settled = self._is_settled(0.0 if exact_step else size / (1 + np.abs(point.beta).max()))
+        if settled and not fresh and self._has_floor(point):
+            return self._is_bounded(point)
         # Rounding can jog the coefficients for ever, but the Hessian must be from the end.
         renewed = self.was_settled and self.stalls >= STALLS_TO_CERTIFY
         self.certified, self.was_settled = settled and (fresh or renewed), settled
@@ -67,6 +81,28 @@ class Judge:
         last = settled or (expected <= TOLERANCE / 3 and steps.price() < CHEAP_HESSIAN)
         steps.due |= last and not quadratic
         return False
+
+    def _relative(self, decrement: float, point: Iterate) -> float:
+        return float(np.sqrt(decrement / (abs(point.objective[0]) + negligible_loss(self.problem))))
+
+    def _has_floor(self, point: Iterate) -> bool:
+        """Whether there is one here that holds every weight in place, and time to wait for it."""
+        if self.classes is None:
+            return False
+        if self.floor is None or np.abs(point.beta - self.floor.beta).max() > UNMOVED:
+            self.floor = Floor(self.classes, point.beta[0], self.penalty)
+        loose = self.watch and self.floor.loosest > LOOSE_VARIANCE
+        if loose or self.floor.inflation > MOST_INFLATION or self.stalls >= STALLS_TO_CERTIFY:
+            self.classes = self.floor = None
+        return self.floor is not None
+
+    def _is_bounded(self, point: Iterate) -> bool:
+        assert self.floor is not None
+        gradient = (point.evaluation.gradient + self.penalty.slope(point.beta)) * self.problem.free
+        bound = float(np.vecdot(gradient, self.floor.times(gradient))[0])
+        self.optimality = self._relative(abs(bound), point)
+        self.certified = self.bounded = self.optimality <= TOLERANCE
+        return self.certified
 
     def _record(self, fresh: bool) -> float:
         """Count any stall, and return the optimality that the next step should give."""

@@ -28,7 +28,7 @@ def iterates(
 ) -> Iterator[Iterate]:
     """Descend for as long as the caller asks. Each iterate comes with its next step."""
     now, before = now or steps.evaluate(beta), 0.0
-    for _ in range(MOST_ITERATIONS):
+    for iteration in range(MOST_ITERATIONS):
         step = steps.step(beta, now, penalty)
         now = replace(now, hessian=None)
         point = Iterate(
@@ -38,7 +38,7 @@ def iterates(
         if steps.posterior.problem.collapse(beta):
             return
         if before:
-            steps.judge(point.decrement.sum() / before)
+            steps.judge(point.decrement.sum() / before, iteration)
         before = point.decrement.sum()
         beta, now = _line_search(steps, penalty, point)
         steps.learn(beta - point.beta, now.gradient - point.evaluation.gradient)

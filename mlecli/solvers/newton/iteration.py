@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlecli.arrays import Floats
+from mlecli.solvers.newton.class_blocks import Classes
 from mlecli.solvers.newton.convergence import Judge
 from mlecli.solvers.newton.descent import iterates
 from mlecli.solvers.newton.path import NewtonPath
@@ -15,6 +16,8 @@ from mlecli.solvers.problem import Problem, Solution
 FEWEST_SAMPLED = 5_000
 SAMPLE_RIDGE = 0.05
 """For each row. It keeps a level that happens to be separated in a sample from running away."""
+MANY_COEFFICIENTS, DEAR_WORK = 500, 2e10
+"""A brief fit does without a Hessian that is past both. Work is in arithmetic operations."""
 
 
 def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
@@ -27,11 +30,16 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
     if not penalty.sparse:
         steps = SmoothSteps(posterior, problem.free, rough_hessian)
     del rough_hessian
-    judge, count = Judge(problem, steps, watch), -1
+    spared = problem.brief and not penalty.sparse and _is_dear(problem)
+    classes = Classes.of(posterior, problem.free) if spared else None
+    judge, count = Judge(problem, penalty, steps, watch, classes), -1
     for point in iterates(steps, penalty, problem.off_boundary(start[None])):
         count += 1
         if judge.is_finished(point):
             break
+    if judge.bounded:
+        fit = point.beta[0], float(point.evaluation.loss[0])
+        return Solution(*fit, "L-BFGS", max(count, 1), judge.optimality, bounded=True)
     # A saddle is stationary too.
     certified = judge.certified and (steps.inverse is None or steps.inverse.convex)
     step = point.step[0] if certified else np.zeros_like(start)
@@ -40,6 +48,11 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         deviance = max(deviance, 0.0)
     beta, optimality = point.beta[0] + step, float(judge.optimality)
     return Solution(beta, deviance, steps.name, max(count, 1), optimality, certified, steps.inverse)
+
+
+def _is_dear(problem: Problem) -> bool:
+    count = int(problem.free.sum())
+    return count > MANY_COEFFICIENTS and (problem.rows.shape.rows + count) * count**2 > DEAR_WORK
 
 
 def _warm_start(problem: Problem, strength: float) -> tuple[Floats, Floats | None]:

@@ -9,7 +9,8 @@ from mlecli.arrays import Floats, Ints, Mask
 from mlecli.machine import reserve
 from mlecli.solvers.linalg import Inverse, invert, is_convex, made_convex
 from mlecli.solvers.newton import active_set
-from mlecli.solvers.newton.kronecker import Kronecker
+from mlecli.solvers.newton.class_blocks import Classes
+from mlecli.solvers.newton.guide import Guide
 from mlecli.solvers.posterior import Evaluation, Posterior
 from mlecli.solvers.problem import Penalty
 
@@ -55,13 +56,13 @@ class Steps(ABC):
             return False
         return self.posterior.likelihood.quadratic or np.abs(beta - self.taken_at).max() <= UNMOVED
 
-    def judge(self, contraction: float) -> None:
+    def judge(self, contraction: float, iteration: int) -> None:
         """Renew the Hessian once the passes that it failed to save would have paid for one.
 
         `contraction` is what the last step left of the promised fall. Newton's leaves next to none.
         """
         self.wasted += float(np.clip(1 + np.log10(contraction + 1e-300) / 4.5, 0, 1))
-        paid = self.wasted >= min(self.price() - 1.4, MOST_WASTED)
+        paid = self.wasted >= self.price() - 1.4 or min(self.wasted, iteration) >= MOST_WASTED
         self.due |= paid and not self.posterior.likelihood.quadratic
 
 
@@ -77,9 +78,9 @@ class SmoothSteps(Steps):
         self.support = np.flatnonzero(free)
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=10)
         self.hessian = rough_hessian
-        self.guide: Kronecker | None = None
-        if rough_hessian is None and Kronecker.suits(posterior, free):
-            self.guide = Kronecker(posterior, free)
+        self.guide: Guide | None = None
+        if rough_hessian is None and (classes := Classes.of(posterior, free)):
+            self.guide = Guide(classes)
         self.due = rough_hessian is None and self.guide is None
         self.inverted_at = 0.0
 
@@ -94,6 +95,8 @@ class SmoothSteps(Steps):
     def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats:
         if self.due:
             self.guide = None
+        if self.guide:
+            self.guide.renew_if_paid(beta, self.wasted)
         inverse = None if self.guide else self._inverse(beta, now, penalty)
         direction, recursion = (now.gradient + penalty.slope(beta)) * self.free, []
         for move, change in reversed(self.history):
@@ -127,6 +130,8 @@ class SmoothSteps(Steps):
         return self.inverse
 
     def damped(self, gradient: Floats, penalty: Penalty, damping: float) -> Floats:
+        if self.guide:
+            return -self.guide.damped(gradient * self.free, penalty, damping)
         step = np.zeros_like(gradient)
         if self.hessian is not None:
             hessian, extra = penalty.added_to(self.hessian, self.support)

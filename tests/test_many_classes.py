@@ -1,0 +1,92 @@
+"""Many classes: the floor under their Hessian, and the brief fits that it certifies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from support import cli, close, fit, notes
+
+from mlecli.solvers.newton import class_blocks, convergence, iteration, steps
+
+
+@pytest.fixture
+def always_dear(monkeypatch):
+    monkeypatch.setattr(iteration, "MANY_COEFFICIENTS", 0)
+    monkeypatch.setattr(iteration, "DEAR_WORK", 0)
+    monkeypatch.setattr(class_blocks, "LEAST_PRICE", 0)
+    monkeypatch.setattr(steps.SmoothSteps, "price", lambda _: 60)
+
+
+def table(rows=1500, classes=9, columns=4, levels=0, signal=0.7, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, columns))
+    eta = signal * x @ random.normal(size=(columns, classes)) - np.arange(classes)[::-1] / classes
+    frame = pd.DataFrame(x, columns=[f"x{j}" for j in range(columns)])
+    if levels:
+        frame["g"] = [f"l{level}" for level in random.integers(levels, size=rows)]
+    return frame.assign(y=[f"c{k:03}" for k in (eta + random.gumbel(size=eta.shape)).argmax(1)])
+
+
+PRIORS = [
+    {},
+    {"prior": "gaussian", "lambda_": 0.01},
+    {"prior": "gaussian", "lambda_": 300.0},
+    {"prior": "gaussian", "lambda_": 3.0, "unpenalized": "x1"},
+]
+
+
+@pytest.mark.parametrize("levels", [0, 3])
+@pytest.mark.parametrize("prior", PRIORS, ids=str)
+def test_a_brief_fit_has_the_same_estimates_and_no_errors(always_dear, prior, levels):
+    frame = table(levels=levels)
+    brief, whole = (fit(frame, "categorical", brief=brief, **prior) for brief in (True, False))
+    close(brief.coefficients["estimate"], whole.coefficients["estimate"], 1e-7)
+    assert brief.coefficients["std_error"].isna().all() and "--se model" in notes(brief)
+    assert whole.coefficients["std_error"].notna().all() and "--se model" not in notes(whole)
+    assert brief.optimizer.optimality <= 1e-10
+
+
+@pytest.mark.parametrize("floor_price", [1e-9, 1e9], ids=["a sample", "every row"])
+@pytest.mark.parametrize("prior", PRIORS, ids=str)
+def test_the_floor_is_under_the_hessian(always_dear, monkeypatch, prior, floor_price):
+    floors = []
+
+    def kept(*arguments):
+        floors.append(class_blocks.Floor(*arguments))
+        return floors[-1]
+
+    monkeypatch.setattr(convergence, "Floor", kept)
+    monkeypatch.setattr(class_blocks, "FLOOR_PRICE", floor_price)
+    fit(table(), "categorical", brief=True, **prior)
+    floor = floors[-1]
+    problem = floor.classes.problem
+    x, free = problem.rows.gathered().x.to_array(), problem.free
+    p = softmax(problem.shaped(floor.beta) @ x, axis=0)
+    curvature = np.eye(len(p))[..., None] * p - p[:, None] * p
+    hessian = np.einsum("klr,ir,jr->kilj", curvature, x, x).reshape(len(free), -1)
+    hessian += np.diag(2 * prior.get("lambda_", 0) * problem.penalty.l2)
+    bound = floor.times(np.eye(len(free))[free])[:, free]
+    ratios = np.linalg.eigvals(bound @ hessian[np.ix_(free, free)]).real
+    assert ratios.min() > 1 - 1e-8
+
+
+def test_a_brief_fit_still_finds_a_separation(always_dear):
+    frame = table(levels=3).query("g != 'l1' or y != 'c004'")
+    model = fit(frame, "categorical", brief=True)
+    assert list(model.coefficients.query("status == 'diverges'")["term"]) == ["g[l1]"]
+
+
+@pytest.mark.parametrize(
+    "words", [("--all",), ("--se", "model"), ("--level", "0.9"), ("--explain",), ("--test-terms",)]
+)
+def test_only_the_folded_screen_goes_without_errors(always_dear, tmp_path, words):
+    table().to_csv(path := tmp_path / "classes.csv", index=False)
+    assert "std error" not in cli("fit", path).out
+    assert "std error" in cli("fit", path, *words).out
+
+
+def test_json_and_saved_models_keep_their_errors(always_dear, tmp_path):
+    table().to_csv(path := tmp_path / "classes.csv", index=False)
+    assert cli("fit", path, "--format", "json").json["coefficients"][0]["std_error"]
+    cli("fit", path, "--save", tmp_path / "model.json")
+    assert "std error" in cli("show", tmp_path / "model.json").out
