@@ -5,6 +5,7 @@ A column of labels and a column of numbers serve alike: a level is known by its 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, repeat
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from mlecli.reading import Chunk, Column, Kind, number_label, sort_labels
 UNSEEN = -1
 TABLE_CELLS_PER_VALUE = 20
 """Whole numbers that lie this close together are found in a table, and others by bisection."""
-LARGEST_WHOLE = 1e15
+MOST_DIGITS = 15
+LARGEST_WHOLE = 10.0**MOST_DIGITS
 """From here on a float no longer holds every digit."""
 
 
@@ -75,10 +77,12 @@ class _LabelReader:
     def __init__(self, column: Column, labels: Sequence[str]) -> None:
         self.slot, self.finder = column.slot, None
         if column.kind is Kind.TEXT:
-            place = {label: at for at, label in enumerate(dict.fromkeys(labels))}
-            self.count, self.of_levels = len(place), np.array([place[label] for label in labels])
-            # The last entry serves the code of a missing label, -1.
-            self.by_code = np.array([*(place.get(each, UNSEEN) for each in column.levels), UNSEEN])
+            place = dict(zip(dict.fromkeys(labels), count(), strict=False))
+            self.count, self.of_levels = len(place), np.arange(len(labels))
+            if len(place) < len(labels):
+                self.of_levels = np.fromiter(map(place.__getitem__, labels), np.intp)
+            by_code = np.fromiter(map(place.get, column.levels, repeat(UNSEEN)), np.intp)
+            self.by_code = np.append(by_code, UNSEEN)  # For the code of a missing label, -1.
         else:
             known, self.of_levels = np.unique(np.array(labels, np.float64), return_inverse=True)
             self.count, self.finder = len(known), Finder.of(known)
@@ -114,6 +118,15 @@ def in_label_order(columns: Sequence[Column], cells: Floats) -> Floats:
     ranks = cells.copy()
     for row, column in zip(ranks, columns, strict=True):
         if column.kind is Kind.TEXT:
-            rank = {label: at for at, label in enumerate(sort_labels(column.levels))}
-            row[:] = list(map(rank.__getitem__, labels_of(column, row)))
+            row[:] = _ranks(column.levels)[row.astype(np.intp)]
     return cells[:, np.lexsort(ranks[::-1])]
+
+
+def _ranks(labels: Sequence[str]) -> Floats:
+    """Numbers that sort as the labels do. Most long lists are of plain codes, which are quick."""
+    if all(map(str.isdecimal, labels)) and max(map(len, labels)) < MOST_DIGITS:
+        values = np.array(labels, dtype=np.float64)
+        if np.diff(np.sort(values)).all():
+            return values
+    rank = dict(zip(sort_labels(labels), count(), strict=False))
+    return np.fromiter(map(rank.__getitem__, labels), np.float64)

@@ -16,13 +16,18 @@ from mlecli.arrays import Floats, Mask
 from mlecli.groups.algebra.indicators import Indicators, shared_out
 from mlecli.groups.panel import Charge, PanelData
 from mlecli.likelihoods import Likelihood
-from mlecli.rows.matrix import Matrix
 from mlecli.solvers.linalg import made_convex, uncertified
 from mlecli.solvers.newton.convergence import ROUNDING_TOLERANCE, TOLERANCE
 
 MOST_STEPS, MOST_HALVINGS = 200, 50
 SWEPT, ROUGHLY = 1e-9, 1e-2
 """What a sweep may leave of a column's part along Z: at the end, and while the fit is far off."""
+SLICE_CELLS = 60_000
+STALE, FRESH = 0.1, 1e-5
+"""How far the fit may move, as the certificate measures it, before the columns are swept again:
+on the way, and for the errors at the end."""
+SLOW = 0.2
+"""A step that leaves this share of the certificate."""
 ROUNDING = 1e-13
 """Of a sum over the rows."""
 NO_RESIDUAL = 1e-29
@@ -57,9 +62,14 @@ class Sweep:
         """What is `left` along Z is at most this share of each column's length."""
         if not len(self.columns):
             return self
-        sums = z.column_sums(self.columns, curvature) - precision * self.leans
-        lengths = np.einsum("jr,jr,r->j", self.columns, self.columns, curvature)
-        change, columns = solver.solve(sums, left**2 * lengths), np.empty_like(self.columns)
+
+        def measured(column: Floats) -> tuple[Floats, float]:
+            weighted = curvature * column
+            return z.sums(weighted), float(weighted @ column)
+
+        sums, lengths = map(np.array, zip(*shared_out(measured, self.columns, z.rows), strict=True))
+        change = solver.solve(sums - precision * self.leans, left**2 * np.abs(lengths))
+        columns = np.empty(self.columns.shape)
 
         def subtract(at: int) -> None:
             np.subtract(self.columns[at], z.times(change[at]), out=columns[at])
@@ -69,7 +79,13 @@ class Sweep:
 
     def gram(self, curvature: Floats, precision: float) -> Floats:
         """The Hessian in the weights, when the effects follow them. Nothing in it cancels."""
-        gram = Matrix.of(self.columns).grams(curvature[None])[0]
+        size = max(SLICE_CELLS // (len(self.columns) + 1), 4 * len(self.columns))
+
+        def part(start: int) -> Floats:
+            columns = self.columns[:, start : start + size]
+            return np.asarray((columns * curvature[start : start + size]) @ columns.T)
+
+        gram = sum(shared_out(part, range(0, len(curvature), size), self.columns.size))
         return np.asarray(gram + precision * self.leans @ self.leans.T if precision else gram)
 
 
@@ -151,15 +167,19 @@ class JointProblem:
 
     def solve(self, here: Position, footing: Footing | None = None) -> JointMode:
         """A `footing` from elsewhere saves sweeping. For a quadratic loss it must be exact."""
-        optimality = 1.0
+        optimality, moved, slow = 1.0, np.inf, False
         for iteration in range(MOST_STEPS):
             left = SWEPT
             if not self.likelihood.quadratic:
                 left = float(np.clip(optimality**2, SWEPT, ROUGHLY))
             if footing is None or not self.likelihood.quadratic:
-                footing = self._footing(here, footing, left)
+                # With no prior a sweep is iterative, and one that is a little old still steers well.
+                sweeps = moved > (FRESH if left == SWEPT or self.precision or slow else STALE)
+                footing = self._footing(here, footing, left if sweeps else None)
+                moved = (left if left > SWEPT else 0.0) if sweeps else moved
             stride, before = self._stride(here, footing, left), optimality
             optimality = float(np.sqrt(abs(stride.decrement) / self._yardstick(here)))
+            moved, slow = moved + optimality, optimality > SLOW * before or self.fits_shapes
             settled = optimality <= TOLERANCE or before / 2 < optimality <= ROUNDING_TOLERANCE
             if here.objective <= NO_RESIDUAL * self.target_size and self.likelihood.quadratic:
                 return JointMode(here, stride, iteration, 0.0)
@@ -192,7 +212,8 @@ class JointProblem:
                 return there
         raise uncertified("no step improves the levels' effects")
 
-    def _footing(self, here: Position, earlier: Footing | None, left: float) -> Footing:
+    def _footing(self, here: Position, earlier: Footing | None, left: float | None) -> Footing:
+        """With nothing `left` to ask for, the columns stay as they were swept."""
         eta, panel, first = here.eta[None], self.panel, np.zeros(1, dtype=np.intp)
         sweep = earlier.sweep if earlier else Sweep.none(panel.x, panel.z)
         curvature = here.likelihood.curvature(eta, panel.response, (first, first))[0] * panel.weight
@@ -201,7 +222,8 @@ class JointProblem:
         except np.linalg.LinAlgError:
             curvature = here.likelihood.working_curvature(eta, panel.response)[0, 0] * panel.weight
             solver, convex = self.solver_for(curvature), False
-        sweep = sweep.again(panel.z, solver, curvature, self.precision, left)
+        if left is not None:
+            sweep = sweep.again(panel.z, solver, curvature, self.precision, left)
         return Footing(curvature, solver, sweep, sweep.gram(curvature, self.precision), convex)
 
     def _stride(self, here: Position, footing: Footing, left: float) -> Stride:

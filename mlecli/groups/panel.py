@@ -11,7 +11,7 @@ from mlecli.groups.algebra.indicators import Indicators, Membership
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.machine import reserve
 from mlecli.rows.block import Block
-from mlecli.rows.matrix import Matrix
+from mlecli.rows.matrix import Matrix, as_slice
 from mlecli.rows.partitions import Threads
 from mlecli.rows.passes import Rows
 from mlecli.solvers.linalg import invert
@@ -82,7 +82,7 @@ class PanelData:
     def of(cls, block: Block, columns: Ints, members: list[Membership]) -> "PanelData":
         offset = np.zeros(len(block)) if block.offset is None else block.offset[0]
         bare = replace(block, x=Matrix.of(np.ones((1, len(block)))), groups=None, z=None)
-        x = block.x.select(columns).to_array()
+        x = block.x.to_array()[as_slice(columns)]
         return cls(x, columns, offset, block.weight, Indicators(members), bare)
 
     @property

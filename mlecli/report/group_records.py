@@ -19,7 +19,7 @@ def each_group(model: Fitted) -> Iterator[tuple[Grouping, LevelEffects]]:
 def level_rows(grouping: Grouping, levels: LevelEffects) -> list[dict[str, Any]]:
     """One row for each level and term."""
     values = np.where(
-        np.abs(levels.values) >= INFINITELY_FAR, levels.values * np.inf, levels.values
+        np.abs(levels.values) >= INFINITELY_FAR, np.copysign(np.inf, levels.values), levels.values
     )
     errors = levels.errors.T.tolist() if levels.doubts else [[np.nan]] * grouping.count
     return [

@@ -114,6 +114,8 @@ def _swept(optimum: Optimum, within: Within) -> Problem:
         index=np.arange(rows),
         leverage=_leverage(within, within.design),
     )
+    if block.cluster is not None:  # Each pass would otherwise sort its rows by cluster.
+        block = block.take(np.argsort(block.cluster))
     fields: dict[str, Any] = vars(problem)
     swept = Rows.of([block], problem.rows.shape.budget)
     return replace(SweptProblem(**fields), original_rows=swept)
