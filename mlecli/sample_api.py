@@ -12,7 +12,7 @@ from mlecli.errors import BadInput
 from mlecli.machine import one_blas_thread
 from mlecli.options import Options, take
 from mlecli.reading import Source
-from mlecli.sampling.sampler_options import SamplerOptions, check_keywords
+from mlecli.sampling.sampler_options import SamplerOptions, check_options
 from mlecli.usable import as_result
 
 if TYPE_CHECKING:
@@ -68,10 +68,9 @@ def sample(data: Source, **keywords: Any) -> Sample:
     from mlecli.sampling.pictured import pictured
     from mlecli.sampling.point_fits import point_fit
 
-    check_keywords([name for name, value in keywords.items() if value not in (None, False)])
     wishes = take(SamplerOptions, keywords)
     with on_cluster(data, keywords) as data, one_blas_thread():
-        options = Options.of(keywords)
+        check_options(options := Options.of(keywords))
         survey = building.survey(roles.read_table(data, options), options)
         run = sampler.run(point_fit(survey, options), wishes.ess)
         figures = pictured(run) if options.inference.diagnostics else None

@@ -1,11 +1,12 @@
 """What a model keeps of its posterior: draws, and their certificate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from mlecli.arrays import Floats
+from mlecli.arrays import Floats, Ints
 from mlecli.model.parts import Estimate, Vector, finite
 
 
@@ -17,6 +18,13 @@ class Draws:
     shapes: tuple[Vector, ...]
     scales: Vector
     """Of the noise."""
+    effects: tuple[tuple[tuple[Vector, ...], ...], ...] = ()
+    """For each grouping, each draw's effects less their mean. The last level is any new one."""
+
+    @cached_property
+    def effect_moves(self) -> list[Floats]:
+        """For each grouping, (draws, terms, levels + 1)."""
+        return list(map(np.array, self.effects))
 
     @cached_property
     def beta(self) -> Floats:
@@ -57,6 +65,18 @@ class Sampling:
     spreads: tuple[Estimate, ...] = ()
     """Those that are no parameter of the likelihood, such as the prior's scale."""
     left_out: LeftOut | None = None
+
+
+def of_levels(effects: Sequence[Floats], groups: Ints | None, z: Floats | None) -> Floats | float:
+    """What each grouping's (draws, terms, levels) effects add to (draws, 1, rows) etas."""
+    if groups is None or z is None:
+        return 0.0
+    terms = (
+        (own[:, j], codes)
+        for own, codes in zip(effects, groups, strict=True)
+        for j in range(own.shape[1])
+    )
+    return sum(own[:, None, codes] * column for (own, codes), column in zip(terms, z, strict=True))
 
 
 def summarise(term: str, label: str | None, values: Floats, level: float) -> Estimate:

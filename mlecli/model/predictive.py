@@ -12,6 +12,7 @@ import numpy as np
 from mlecli.arrays import Floats
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.model.applying import Applied
+from mlecli.model.draws import of_levels
 from mlecli.model.fitted import Fitted
 
 SLAB_CELLS = 2_000_000
@@ -34,6 +35,7 @@ class Predictive:
         assert model.draws is not None
         self.model, self.level, self.likelihoods = model, level, model.drawn_likelihoods
         self.moves = model.draws.beta - model.predictor.beta
+        self.effect_moves = model.draws.effect_moves
 
     def _slabs(self, applied: Applied) -> Iterator[tuple[slice, Floats]]:
         """Some rows, and their (draws, outputs, rows) etas, less the target's shift."""
@@ -42,6 +44,8 @@ class Predictive:
         for start in range(0, len(applied.usable), size):
             rows = slice(start, start + size)
             moves = applied.x.take(rows).times(self.moves)
+            if (levels := applied.levels) is not None:
+                moves += of_levels(self.effect_moves, levels.codes[:, rows], levels.z[:, rows])
             yield rows, applied.eta[:, rows] + np.where(applied.usable[rows], moves, 0.0)
 
     def _expected(self, etas: Floats) -> Floats:

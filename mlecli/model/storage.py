@@ -165,6 +165,8 @@ def _draws_agree(model: Fitted) -> bool:
     return (
         model.draws.beta.shape == (count, *predictor.beta.shape)
         and np.shape(model.draws.shapes) == (count, len(predictor.shapes))
+        and [each.shape for each in model.draws.effect_moves]
+        == [(count, len(each.terms), each.count + 1) for each in model.recipe.groups]
         and min(*model.draws.scales, model.sampling.ess_bulk) > 0
         and len(model.sampling.modes) == len(model.estimates)
     )

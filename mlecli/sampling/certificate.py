@@ -6,7 +6,7 @@ reported, as `arviz-stats` computes them.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -16,6 +16,7 @@ from mlecli.arrays import Floats
 from mlecli.errors import NoEstimate
 from mlecli.machine import reserve
 from mlecli.sampling.chains import CHAINS, WINDOWS, Chains
+from mlecli.sampling.sampler_options import USUAL_ESS
 
 LARGEST_R_HAT = 1.01
 TAIL = 0.05
@@ -24,19 +25,16 @@ FIRST_DRAWS = 1.5
 LEAST_TRANSITIONS = 100
 MARGIN, MOST_GROWTH = 1.15, 3.0
 """What the draws that seem needed are multiplied by, and the most growth in one round."""
+ACCEPTANCES = (0.93, 0.985)
+"""After a divergence the step is tuned for the next of these, and the draws are discarded."""
 MOST_DIVERGENT = 0.002
-"""The share of transitions that may diverge in a certified run."""
-
-
-@dataclass(frozen=True)
-class Attempt:
-    acceptance: float
-    patience: float
-    """The draws that may be spent on each effective one."""
-
-
-ATTEMPTS = (Attempt(0.8, 10), Attempt(0.93, 20), Attempt(0.985, 50))
-"""Each later one tunes the chains afresh, with shorter steps, and discards the earlier draws."""
+"""The share of transitions that may still diverge after that. They are reported."""
+BUDGETS = (10, 20, 40, 80)
+"""For each attempt: the draws that may be spent on each effective one."""
+MORE_PATIENCE = 1.6
+"""What trajectories are lengthened by, after an attempt that was too slow."""
+NEARLY = 2.0
+"""A run that is within this factor of its end is finished, even if that is over its budget."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,10 @@ class Run:
     names: Mapping[int, str]
     """Of the columns of that record which are to be certified."""
     wanted: int
+    forewarn: Callable[[float], None]
+    """It is told how many steps seem to be left."""
+    tolerant: bool = False
+    """Whether a few divergences are borne."""
     draws: Floats = field(default_factory=lambda: np.empty(0))
     divergences: int = 0
 
@@ -87,6 +89,9 @@ class Run:
         """To `length` draws a chain, of which the share `effective` is expected to count."""
         cells = 4 * CHAINS * length * (self.chains.state.unknowns.shape[1] + len(self.names))
         reserve(cells, f"Keeping {CHAINS * length:,} draws", "Lower --ess, or use fewer terms.")
+        self.forewarn(
+            (self.wanted / effective / CHAINS - self.length) * self.chains.steps_a_transition
+        )
         unknowns = []
         for count in range(self.length, length):
             made = self.chains.advance()
@@ -94,40 +99,49 @@ class Run:
             self.divergences += int(made.diverged.sum())
             done = min(effective * CHAINS * (count + 1), self.wanted)
             progress.advance("effective draws", done, self.wanted)
+            if self.divergences and not self.tolerant:
+                return
         batch = self.record(np.concatenate(unknowns)).reshape(len(unknowns), CHAINS, -1)
         self.draws = np.concatenate([self.draws, batch]) if self.length else batch
 
-    def until_certified(self, attempt: Attempt, tolerated: float) -> tuple[Diagnosis, bool]:
-        """It gives up once too many transitions diverge, or too many draws seem needed."""
+    @property
+    def diverges(self) -> bool:
+        return self.divergences > (MOST_DIVERGENT * CHAINS * self.length if self.tolerant else 0)
+
+    def until_certified(self, budget: float) -> Diagnosis | None:
+        """None once too many transitions diverge, or too many draws seem needed."""
         length = max(math.ceil(FIRST_DRAWS * self.wanted / CHAINS), LEAST_TRANSITIONS)
-        longest, effective = attempt.patience * length / FIRST_DRAWS, 1 / FIRST_DRAWS
+        longest = budget * max(self.wanted, USUAL_ESS) / CHAINS
+        effective = 1 / FIRST_DRAWS
         while True:
             self.extend(length, effective)
+            if self.diverges:
+                return None
             diagnosis = self.diagnosis(self.wanted)
-            shortfall = float(diagnosis.shortfalls(self.wanted).max())
-            if self.divergences > tolerated * CHAINS * length:
-                return diagnosis, False
-            if shortfall <= 1 or length >= longest or length * shortfall > MOST_GROWTH * longest:
-                return diagnosis, shortfall <= 1
+            if (shortfall := float(diagnosis.shortfalls(self.wanted).max())) <= 1:
+                return diagnosis
+            if length * shortfall > longest and (shortfall > NEARLY or length > NEARLY * longest):
+                return None
             effective = self.wanted / (shortfall * CHAINS * length)
             length = math.ceil(length * min(MARGIN * shortfall, MOST_GROWTH))
 
 
-def certified(
-    chains: Chains, record: Callable[[Floats], Floats], names: Mapping[int, str], wanted: int
-) -> tuple[Run, Diagnosis]:
-    """From chains that are warmed up."""
-    for attempt in ATTEMPTS:
-        if attempt is not ATTEMPTS[0]:
-            chains.acceptance = attempt.acceptance
-            chains.warm_up(WINDOWS[3:])
-        run = Run(chains, record, names, wanted)
-        tolerated = 0.0 if attempt is ATTEMPTS[0] else MOST_DIVERGENT
-        diagnosis, passed = run.until_certified(attempt, tolerated)
-        if passed:
+def certified(first: Run) -> tuple[Run, Diagnosis]:
+    """From chains that are warmed up. Each later attempt tunes them afresh."""
+    chains = first.chains
+    acceptances = list(ACCEPTANCES)
+    for budget in BUDGETS:
+        last = budget == BUDGETS[-1]
+        run = replace(first, tolerant=last or not acceptances)
+        if (diagnosis := run.until_certified(budget)) is not None:
             return run, diagnosis
-        if run.divergences <= tolerated * CHAINS * run.length:
-            chains.patience *= 2
+        if last or (run.diverges and run.tolerant):
+            break
+        if run.diverges:
+            chains.acceptance = acceptances.pop(0)
+        else:
+            chains.patience *= MORE_PATIENCE
+        chains.warm_up(WINDOWS[3:])
     raise _uncertified(run)
 
 
@@ -135,7 +149,7 @@ def _uncertified(run: Run) -> NoEstimate:
     diagnosis, draws = run.diagnosis(), CHAINS * run.length
     worst = int(diagnosis.shortfalls(run.wanted).argmax())
     name, size = [*run.names.values()][worst], min(diagnosis.bulk[worst], diagnosis.tail[worst])
-    if run.divergences > MOST_DIVERGENT * draws:
+    if run.diverges:
         why = (
             f"{run.divergences:,} of {draws:,} trajectories diverged even with short steps, so "
             "part of the posterior is too narrow to enter"

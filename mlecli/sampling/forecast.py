@@ -5,12 +5,14 @@ import warnings
 from mlecli.errors import BadInput
 from mlecli.machine import cores, reserve
 from mlecli.sampling.certificate import FIRST_DRAWS
-from mlecli.sampling.chains import CHAINS, Chains
+from mlecli.sampling.chains import CHAINS
 from mlecli.sampling.tiers import Latents
 from mlecli.solvers.problem import Problem
 
 MOST_MIXED = 5_000
 """The unknowns whose correlations are all worked out: every one but the effects of many levels."""
+WARM_UP = 100
+"""Transitions, as a rule."""
 WORTH_SAYING, LONGEST = 30.0, 12 * 3600.0
 """In seconds."""
 REMEDY = "Use mlecli fit, whose intervals are close where rows far outnumber terms, or fewer terms."
@@ -35,15 +37,14 @@ class Forecast:
         row += 6 * (shape.factors + len(latents.effects))
         of_rows = 0 if likelihood.quadratic else shape.rows * likelihood.outputs * row / cores()
         self.step = 1e-9 * CHAINS * (20_000 + of_rows + 0.5 * mixed**2 + 40 * latents.size)
-        self.transitions = FIRST_DRAWS * wanted / CHAINS
         self.said = 0.0
         # A corner in the prior takes short steps, and a funnel more draws.
         steps = 1 + (latents.size**0.5 if problem.penalty.sparse else 0) + 3 * bool(latents.effects)
-        self._say(1e-9 * mixed**3 + self.step * steps * 1.5 * self.transitions)
+        self._say(1e-9 * mixed**3 + self.step * steps * (WARM_UP + FIRST_DRAWS * wanted / CHAINS))
 
-    def revise(self, chains: Chains) -> None:
-        """Once the warm-up has found how many steps a draw takes."""
-        self._say(self.step * chains.steps_a_transition * self.transitions)
+    def revise(self, steps: float) -> None:
+        """Once the chains have shown how many steps they need."""
+        self._say(self.step * steps)
 
     def _say(self, seconds: float) -> None:
         if seconds > LONGEST:

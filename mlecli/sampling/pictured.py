@@ -22,7 +22,8 @@ class Marginal:
     draws: Floats
     """(draws, chains)."""
     prior: tuple[Floats, Floats] | None
-    """Points and the density there, if the prior is a proper one."""
+    """Points and the density there, if the prior is proper and on this quantity alone."""
+    flat: bool
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def pictured(run: Certified) -> Pictured:
     names, coefficients = run.quantities.names, run.quantities.coefficient_count
     others = [place for place in names if place >= coefficients][:MOST_OTHERS]
     weights = [place for place in names if place < coefficients]
-    if not run.fit.design.recipe.features and others:
+    if not (run.fit.design.recipe.features or run.fit.design.recipe.groups):
         weights = []
     # Where there are too many, those whose sign is clearest.
     clarity = np.abs(run.values.mean(axis=(0, 1))) / run.values.std(axis=(0, 1))
@@ -55,7 +56,10 @@ def pictured(run: Certified) -> Pictured:
         sorted(weights, key=lambda place: -clarity[place])[: MOST_MARGINALS - len(others)]
     )
     priors = _of_others(run) | _of_weights(run, weights)
-    marginals = [Marginal(names[j], run.values[..., j], priors.get(j)) for j in weights + others]
+    marginals = [
+        Marginal(names[j], run.values[..., j], priors.get(j), j < coefficients and j not in priors)
+        for j in weights + others
+    ]
     return Pictured(marginals, len(names), _replicas(run))
 
 
@@ -98,7 +102,8 @@ def _of_others(run: Certified) -> dict[int, tuple[Floats, Floats]]:
             unknowns = run.unknowns[0, :1].repeat(len(coordinates), axis=0)
             unknowns[:, column] = coordinates
             values = run.quantities(unknowns)[:, first:]
-            for place in np.flatnonzero(np.ptp(values, axis=0) > 0)[-1:]:
+            (moved,) = np.nonzero(np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0))
+            for place in moved if len(moved) == 1 else ():
                 slope = np.abs(np.gradient(values[:, place], coordinates))
                 priors[first + int(place)] = (
                     values[:, place],

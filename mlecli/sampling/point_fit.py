@@ -9,8 +9,9 @@ import numpy as np
 from mlecli.arrays import Floats
 from mlecli.design.building import Design
 from mlecli.design.used_rows import UsedRows
-from mlecli.errors import BadInput, NoEstimate, listing
+from mlecli.errors import BadInput, MlecliError, NoEstimate, listing
 from mlecli.fitting.fitter import Fitter
+from mlecli.groups import fitter_for
 from mlecli.inference import covariance
 from mlecli.likelihoods import Likelihood
 from mlecli.likelihoods.assumptions import Exponential
@@ -18,6 +19,8 @@ from mlecli.model.fitted import Fitted
 from mlecli.optimum import formulation
 from mlecli.optimum.formulation import Formulation
 from mlecli.options import Options
+from mlecli.priors import Prior
+from mlecli.sampling.group_terms import GroupTerms
 from mlecli.sampling.scales import WeightPrior
 
 PRIOR_SCALE = "prior scale"
@@ -34,14 +37,19 @@ def check_request(design: Design, options: Options) -> None:
             f"sample does not take this {likelihood.name} noise: {why}.",
             "Use mlecli fit, or another --noise.",
         )
-    if design.recipe.groups:
-        raise BadInput("sample does not take groups.", "Name their columns in --categorical.")
+    if design.recipe.groups and likelihood.outputs > 1:
+        raise BadInput(
+            f"Groups do not suit {likelihood.name} noise, which has a predictor for each class.",
+            "Name their columns in --categorical, with --prior gaussian.",
+        )
     if design.recipe.weights_are == "sampling":
         raise BadInput(
             f"{design.recipe.weights!r} holds sampling weights, which give no posterior.",
             "Use mlecli fit, whose errors are robust, or --weights-are counts if they are counts.",
         )
-    if not likelihood.unit(design.target_spread):
+    learns = options.prior.prior and not (options.prior.prior_scale or options.prior.lambda_)
+    spreads = learns or likelihood.estimates_scale or likelihood.shape_count or design.recipe.groups
+    if spreads and not likelihood.unit(design.target_spread):
         raise NoEstimate(
             f"The target {design.recipe.target.name!r} is constant, so the priors have no unit.",
             "Choose another --target.",
@@ -78,9 +86,13 @@ class PointFit:
     def unit(self) -> float:
         return self.design.likelihood.unit(self.design.target_spread)
 
-    @property
+    @cached_property
     def noise(self) -> Exponential | None:
         return self.design.likelihood.spread_prior(self.unit)
+
+    @cached_property
+    def group_terms(self) -> GroupTerms:
+        return GroupTerms.of(self.design)
 
     @cached_property
     def weights(self) -> WeightPrior | None:
@@ -99,15 +111,17 @@ class PointFit:
             return False
         return weights.learned is not None or self.noise is not None
 
+    def _options(self, likelihood: Likelihood, scale: float) -> Options:
+        """With the lambda of this noise scale, and of this scale for a prior that has none yet."""
+        if not self._needs_draws or (weights := self.weights) is None:
+            return self.options
+        strength = likelihood.factor * weights.rate_at(weights.scale or scale)
+        prior = replace(self.options.prior, prior_scale=None, lambda_=strength)
+        return replace(self.options, prior=prior)
+
     def _fitter(self, likelihood: Likelihood, scale: float) -> Fitter:
-        """With this noise scale, and this scale for a prior that has none yet."""
-        options = self.options
-        if self._needs_draws and (weights := self.weights):
-            strength = likelihood.factor * weights.rate_at(weights.scale or scale)
-            options = replace(
-                options, prior=replace(options.prior, prior_scale=None, lambda_=strength)
-            )
-        fitter = Fitter.formulated(self.design, options, self.setup)
+        """It leaves out any groups."""
+        fitter = Fitter.formulated(self.design, self._options(likelihood, scale), self.setup)
         if fitter.optimum.separation is not None:
             places = {place % self.design.recipe.width for place in fitter.estimates.directions}
             terms = listing(self.design.recipe.terms[column] for column in sorted(places))
@@ -148,7 +162,23 @@ class PointFit:
         model = replace(fitter, options=self.options).frozen(used)
         if model.prior is not None and self.weights and self.weights.learned:
             model = replace(model, prior=replace(model.prior, chosen_by="posterior"))
-        return model
+        return self._with_groups(model, used, self._options(typical.rescaled(), scale))
+
+    def _with_groups(self, pooled: Fitted, used: UsedRows, options: Options) -> Fitted:
+        """Its estimates are those of `fit`, or none where that does not take this model."""
+        if not self.design.recipe.groups:
+            return pooled
+        try:
+            estimates = fitter_for(self.design, options).frozen(used).estimates
+        except MlecliError:
+            estimates = tuple(replace(each, estimate=None) for each in pooled.estimates)
+        return replace(pooled, estimates=estimates, uncertainty=None)
+
+    def penalty(self, beta: Floats) -> float:
+        """Of (outputs, width) coefficients."""
+        l1, l2 = self.setup.prior.weights if self.setup.prior else (0.0, 0.0)
+        sizes = np.abs(beta) * self.setup.units
+        return float(l1 * sizes.sum() + l2 * np.square(sizes).sum())
 
     def notes(self) -> Iterator[str]:
         return self.first.estimates.notes()
@@ -159,31 +189,30 @@ class PointFit:
         """By their places among the quantities: the density of any prior on probabilities."""
         return {}
 
-    def coefficient_priors(self, mode: Fitted) -> Iterator[tuple[str, str]]:
+    def coefficient_priors(self) -> Iterator[tuple[str, str]]:
         """In words."""
-        recipe, prior, given = self.design.recipe, mode.prior, self.options.prior
+        recipe, prior, given = self.design.recipe, self.setup.prior, self.options.prior
+        if prior is not None and given.prior_mean is not None:
+            yield "mean", f"{self._prior_words(prior)}, about {given.prior_mean:g}"
+            return
         if prior is not None:
-            words = [
-                prior.name,
-                *(f"{k.replace('_', ' ')} {v:g}" for k, v in prior.settings.items()),
-            ]
-            if given.prior_mean is not None:
-                words.append(f"about {given.prior_mean:g}")
-            if given.prior_scale is not None:
-                words.append(f"of scale {given.prior_scale:g}")
-            elif given.lambda_ is not None:
-                words.append(f"of the scale that makes lambda {given.lambda_:g}")
-            if not recipe.features:
-                yield "mean", ", ".join(words)
-                return
-            words.append("on standardised columns" if prior.standardized else "on their own units")
-            yield "weights", ", ".join(words)
-            if prior.unpenalized:
-                yield "unpenalized", f"flat: {listing(prior.unpenalized)}"
+            units = "standardised columns" if given.standardize else "the columns' own units"
+            exempt = f"; flat for {listing(self.setup.exempt)}" if self.setup.exempt else ""
+            yield "weights", f"{self._prior_words(prior)}, on {units}{exempt}"
         elif recipe.features:
             yield "weights", "flat"
         if recipe.intercept:
             yield "intercept" if self.design.likelihood.lists_intercept else "cuts", "flat"
+        yield from self.group_terms.words()
+
+    def _prior_words(self, prior: Prior) -> str:
+        given = self.options.prior
+        words = [prior.name, *(f"{k.replace('_', ' ')} {v:g}" for k, v in prior.settings.items())]
+        if given.prior_scale is not None:
+            words.append(f"of scale {given.prior_scale:g}")
+        elif given.lambda_ is not None:
+            words.append(f"of the scale that makes lambda {given.lambda_:g}")
+        return ", ".join(words)
 
 
 def _remedy(setup: Formulation, otherwise: str) -> str:

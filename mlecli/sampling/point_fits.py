@@ -53,10 +53,16 @@ class CoinFit(PointFit):
     def frozen(self, used: UsedRows, typical: Likelihood, scale: float) -> Fitted:
         return replace(self.coin.frozen(used), update=None)
 
+    def penalty(self, beta: Floats) -> float:
+        extra = self.coin.as_rows(self.coin.prior_counts - 1)
+        return float(
+            self.design.likelihood.deviance(extra.eta(beta), extra.response) @ extra.weight
+        )
+
     def notes(self) -> Iterator[str]:
         yield "This posterior is conjugate, so mlecli fit gives it exactly"
 
-    def coefficient_priors(self, mode: Fitted) -> Iterator[tuple[str, str]]:
+    def coefficient_priors(self) -> Iterator[tuple[str, str]]:
         yield "p", self.coin.words(self.coin.prior_counts)
 
     def featureless_priors(

@@ -11,10 +11,11 @@ from mlecli.design.building import Design
 from mlecli.design.recipe import INTERCEPT
 from mlecli.likelihoods import Likelihood
 from mlecli.likelihoods.figures import Parameter, Precision
+from mlecli.model.draws import of_levels
 from mlecli.rows.block import Block
 from mlecli.sampling.joint_density import JointDensity
 from mlecli.sampling.point_fit import PRIOR_SCALE, PointFit
-from mlecli.sampling.scales import OVER_FACTOR, RATE
+from mlecli.sampling.scales import OVER_FACTOR, RATE, EffectPrior
 
 NO_PRECISION_YET = Precision(0.95)
 
@@ -30,10 +31,31 @@ class Drawn:
     """Those that are no parameter of the likelihood."""
     rates: Floats
     """Of the weights' prior."""
+    effects: Sequence[Floats]
+    """For each grouping, (draws, terms, levels) in the data's units."""
+    roots: Sequence[Floats]
+    """For each grouping, (draws, terms, terms): R, where R R' is its effects' prior covariance."""
+
+    def mean(self) -> "Drawn":
+        """As a single draw."""
+        scale = float(np.mean([each.scale for each in self.likelihoods]))
+        shapes = np.mean([each.shapes for each in self.likelihoods], axis=0)
+
+        def mean(values: Floats) -> Floats:
+            return np.asarray(values.mean(axis=0, keepdims=True))
+
+        return Drawn(
+            mean(self.beta),
+            [replace(self.likelihoods[0], scale=scale, shapes=shapes)],
+            {name: mean(values) for name, values in self.spreads.items()},
+            mean(self.rates),
+            list(map(mean, self.effects)),
+            list(map(mean, self.roots)),
+        )
 
     def eta(self, block: Block) -> Floats:
         """(draws, outputs, rows)."""
-        return block.eta(self.beta)
+        return block.eta(self.beta) + of_levels(self.effects, block.groups, block.z)
 
 
 def in_data_units(fit: PointFit, beta: Floats) -> Floats:
@@ -48,7 +70,7 @@ def in_data_units(fit: PointFit, beta: Floats) -> Floats:
 
 def parameters_of(design: Design, likelihood: Likelihood, values: Floats) -> Iterator[Parameter]:
     """Of one draw, whose coefficients in the data's units are `values`."""
-    if design.recipe.terms == [INTERCEPT]:
+    if design.recipe.terms == [INTERCEPT] and not design.recipe.groups:
         yield from likelihood.distribution(values, NO_PRECISION_YET)
     yield from likelihood.parameters(float(values[0, 0]), NO_PRECISION_YET)
 
@@ -76,9 +98,15 @@ class Interpreter:
         if density.assumptions:
             pairs = zip(likelihoods, coefficients[:, problem.weight_count :], strict=True)
             likelihoods = [replace(each, shapes=shapes) for each, shapes in pairs]
-        learned = hyperparameters.split(hyper)[1]
+        _, learned, *of_sets = hyperparameters.split(hyper)
         spreads = {PRIOR_SCALE: np.exp(learned[:, 0])} if learned.size else {}
-        return Drawn(beta, likelihoods, spreads, scales[:, RATE])
+        groups = self.fit.group_terms
+        roots = groups.roots(
+            list(map(EffectPrior.covariance_root, hyperparameters.effects, of_sets))
+        )
+        effects = groups.effects([x[:, tier.places] for tier in density.latents.effects])
+        spreads.update(groups.spreads(roots))
+        return Drawn(beta, likelihoods, spreads, scales[:, RATE], effects, roots)
 
     @cached_property
     def _seen_directions(self) -> Floats:
@@ -105,7 +133,7 @@ class Reportables:
 
     interpreter: Interpreter
     example: Floats
-    """Some unknowns, as (1, any)."""
+    """Some draws of the unknowns."""
 
     def __call__(self, unknowns: Floats) -> Floats:
         design, drawn = self.interpreter.fit.design, self.interpreter(unknowns)
@@ -120,7 +148,7 @@ class Reportables:
 
     @cached_property
     def _first(self) -> Drawn:
-        return self.interpreter(self.example)
+        return self.interpreter(self.example[:1])
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -147,7 +175,7 @@ class Reportables:
         """Of the columns that are reported, and vary from draw to draw. No two are alike."""
         design = self.interpreter.fit.design
         nudge = np.random.default_rng(0).normal(0, 0.01, self.example.shape)
-        varies = self(self.example)[0] != self(self.example + nudge)[0]
+        varies = np.ptp(self(np.vstack([self.example, self.example + nudge])), axis=0) > 0
         varies[0] &= design.likelihood.lists_intercept
         taken, names = {"chain", "draw"}, {}
         for place in np.flatnonzero(varies).tolist():

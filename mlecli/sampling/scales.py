@@ -61,6 +61,9 @@ class EffectPrior:
         left = np.cumprod(1 / np.cosh(angles), axis=-1) * np.cosh(angles)
         return np.asarray((np.tanh(angles) + np.eye(terms)) * left)
 
+    def covariance_root(self, hyper: Floats) -> Floats:
+        return self.correlation_root(hyper) * np.exp(hyper[..., : len(self.spreads), None])
+
     def scales(self, hyper: Floats) -> tuple[Floats, Floats]:
         """The energy; and for each effect, its regression on those before and its precision."""
         terms = len(self.spreads)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from mlecli.arrays import Floats, Ints
 from mlecli.design.used_rows import UsedRows
 from mlecli.errors import counted
 from mlecli.fitting.fitter import as_json
-from mlecli.likelihoods import Likelihood
 from mlecli.likelihoods.figures import Parameter
 from mlecli.model.draws import Draws, LeftOut, Sampling, summarise
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate, Uncertainty, as_vectors
+from mlecli.rows.block import Block
 from mlecli.sampling.certificate import Diagnosis
+from mlecli.sampling.group_terms import effect_moves, level_effects
 from mlecli.sampling.leave_one_out import left_out
 from mlecli.sampling.point_fit import PRIOR_SCALE, PointFit
 from mlecli.sampling.reported import Drawn, Reportables
@@ -56,11 +57,6 @@ class Certified:
         return self.quantities.interpreter(each_chain[places])
 
     @cached_property
-    def kept(self) -> Drawn:
-        numbers = self.unknowns.shape[2] + self.quantities.coefficient_count
-        return self.thinned(int(np.clip(2 * KEPT_CELLS // numbers, FEWEST_KEPT, KEPT_DRAWS)))
-
-    @cached_property
     def _summaries(self) -> list[Estimate]:
         level, columns = self.fit.options.inference.level, self.values.reshape(self.count, -1).T
         return [
@@ -80,50 +76,59 @@ class Certified:
                 summary = replace(summary, estimate=float(np.median(column)), std_error=None)
             yield summary, bool(heavy)
 
-    @cached_property
-    def _typical(self) -> Likelihood:
-        """With the mean of the noise scale and of the shapes."""
-        everyone = self.thinned(self.count).likelihoods
-        scale = float(np.mean([each.scale for each in everyone]))
-        return replace(everyone[0], scale=scale, shapes=np.mean([e.shapes for e in everyone], 0))
-
     def frozen(self, used: UsedRows, loo: bool) -> Fitted:
-        fit, typical, count = self.fit, self._typical, self.quantities.coefficient_count
-        spreads = {
-            each.term: each for each in self._summaries[count + len(self.quantities.parameters) :]
-        }
-        scale = spreads[PRIOR_SCALE].estimate if PRIOR_SCALE in spreads else None
-        mode = fit.frozen(used, typical, scale or fit.unit)
+        fit, count, drawn = self.fit, self.quantities.coefficient_count, self.thinned(self.count)
+        mean = drawn.mean()
+        (typical,), parameters = mean.likelihoods, [each for each, _ in self._parameters()]
+        mode = fit.frozen(used, typical, float(mean.spreads.get(PRIOR_SCALE, [fit.unit])[0]))
         by_key = {(each.term, each.label): each for each in self._summaries[:count]}
-        parameters = [each for each, _ in self._parameters()]
-        plain = [Parameter(p.term, p.estimate or 0.0, label=p.label) for p in parameters]
-        sampling = self._sampling(mode, tuple(spreads.values()), self._left_out() if loo else None)
+        plain = [
+            Parameter(each.term, each.estimate or 0.0, label=each.label) for each in parameters
+        ]
+        spreads = tuple(self._summaries[count + len(parameters) :])
+        sampling = self._sampling(mode, spreads, self._left_out() if loo else None)
         contradiction = mode.uncertainty.contradiction if mode.uncertainty else None
+        deviance, least = fit.design.rows.sum(partial(_loss, mean))
+        totals = fit.design.totals
         return replace(
             mode,
             estimates=tuple(by_key[each.term, each.label] for each in mode.estimates),
             parameters=as_json(typical.in_json(plain)),
             distribution=tuple(parameters),
-            prior=mode.prior and replace(mode.prior, log_evidence=None),
+            log_likelihood=typical.log_likelihood(deviance, totals.n) + totals.best_log_likelihood,
+            loss=deviance + least,
+            prior=mode.prior
+            and replace(mode.prior, penalty=fit.penalty(mean.beta[0]), log_evidence=None),
             aic=None,
             bic=None,
+            metrics={},
             uncertainty=Uncertainty("posterior", mode.level, None, 0, False, contradiction),
             model_test=None,
             notes=(*fit.design.notes, *self._notes(sampling)),
             predictor=replace(
                 mode.predictor,
-                coefficients=as_vectors(self.kept.beta.mean(axis=0)),
+                coefficients=as_vectors(mean.beta[0]),
                 noise_scale=typical.scale,
                 shapes=tuple(typical.shapes.tolist()),
                 covariance_root=None,
+                shape_root=(),
                 direction=None,
             ),
-            draws=Draws(
-                tuple(map(as_vectors, self.kept.beta)),
-                tuple(tuple(each.shapes.tolist()) for each in self.kept.likelihoods),
-                tuple(each.scale for each in self.kept.likelihoods),
-            ),
+            draws=self._kept(mean),
             sampling=sampling,
+            groups=tuple(level_effects(fit.design, drawn.effects, drawn.roots)),
+        )
+
+    def _kept(self, mean: Drawn) -> Draws:
+        numbers = self.quantities.coefficient_count + sum(each.size for each in mean.effects)
+        kept = self.thinned(int(np.clip(KEPT_CELLS // numbers, FEWEST_KEPT, KEPT_DRAWS)))
+        moved = partial(effect_moves, random=self.quantities.interpreter.random)
+        moves = map(moved, kept.effects, kept.roots, mean.effects)
+        return Draws(
+            tuple(map(as_vectors, kept.beta)),
+            tuple(tuple(each.shapes.tolist()) for each in kept.likelihoods),
+            tuple(each.scale for each in kept.likelihoods),
+            tuple(tuple(map(as_vectors, each)) for each in moves),
         )
 
     def _sampling(
@@ -139,15 +144,15 @@ class Certified:
             float(diagnosis.bulk.min()),
             float(diagnosis.tail.min()),
             self.fit.options.prior.seed,
-            dict(self._assumed(mode)),
+            dict(self._assumed()),
             tuple(each.estimate for each in mode.estimates),
             spreads,
             left,
         )
 
-    def _assumed(self, mode: Fitted) -> Iterator[tuple[str, str]]:
+    def _assumed(self) -> Iterator[tuple[str, str]]:
         fit, density = self.fit, self.quantities.interpreter.density
-        yield from fit.coefficient_priors(mode)
+        yield from fit.coefficient_priors()
         spreads = [each for _, each in density.hyperparameters.assumptions()]
         for assumption in [*spreads, *density.assumptions]:
             yield assumption.name, assumption.words
@@ -176,3 +181,10 @@ class Certified:
                 f"{sampling.left_out.pareto_limit:.2g} for {counted(rows, 'row')}. "
                 "mlecli compare refits without the rows that it scores"
             )
+
+
+def _loss(mean: Drawn, block: Block) -> tuple[float, float]:
+    """Above the least, and the least."""
+    (likelihood,), response = mean.likelihoods, block.response
+    deviance = likelihood.deviance(mean.eta(block)[0], response)
+    return float(deviance @ block.weight), float(likelihood.least_loss(response) @ block.weight)

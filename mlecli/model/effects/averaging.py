@@ -17,6 +17,7 @@ from mlecli.arrays import Floats
 from mlecli.design.expressions import Expression
 from mlecli.likelihoods import Likelihood
 from mlecli.model.applying import UNSEEN_COMBINATION, Applied, Applier, Remarks
+from mlecli.model.draws import of_levels
 from mlecli.model.effects.grid import Point
 from mlecli.model.effects.questions import Scenario
 from mlecli.model.effects.scenarios import Altered, Gradient
@@ -174,8 +175,12 @@ class _Averager:
         if model.draws is None:
             yield _Response.of(model, model.likelihood), model.predictor.beta, applied.eta
             return
-        for likelihood, beta in zip(model.drawn_likelihoods, model.draws.beta, strict=True):
+        pairs = zip(model.drawn_likelihoods, model.draws.beta, strict=True)
+        for draw, (likelihood, beta) in enumerate(pairs):
             eta = applied.eta + applied.x.times(beta - model.predictor.beta)
+            if (levels := applied.levels) is not None:
+                moves = [each[draw, None] for each in model.draws.effect_moves]
+                eta += np.squeeze(of_levels(moves, levels.codes, levels.z), axis=0)
             yield _Response.of(model, likelihood), beta, eta
 
     def _add_values(

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from mlecli.errors import counted
@@ -60,13 +61,14 @@ def _paint_marginal(marginal: Marginal, axes: Axes) -> None:
     high = min(high, upper + 6 * (upper - lower))  # A shape's tail can be endless.
     counts, edges = np.histogram(marginal.draws, BINS, (low, high))
     heights = counts / (marginal.draws.size * np.diff(edges))
-    bars = axes.stairs(heights, edges, fill=True, color=PALE_BLUE)
-    if marginal.prior is None:
-        prior = axes.axhline(0.06 * heights.max(), color=GREEN, linewidth=1.4, linestyle=":")
-    else:
-        (prior,) = axes.plot(*marginal.prior, color=GREEN, linewidth=1.6)
-    names = ["posterior", "flat prior" if marginal.prior is None else "prior"]
-    density_axes(axes, 1.15 * heights.max(), [bars, prior], names)
+    shown: dict[str, Artist] = {
+        "posterior": axes.stairs(heights, edges, fill=True, color=PALE_BLUE)
+    }
+    if marginal.prior is not None:
+        (shown["prior"],) = axes.plot(*marginal.prior, color=GREEN, linewidth=1.6)
+    elif marginal.flat:
+        shown["flat prior"] = axes.axhline(0.06 * heights.max(), color=GREEN, linestyle=":")
+    density_axes(axes, 1.15 * heights.max(), [*shown.values()], [*shown])
     axes.set_xlim(low - (high - low) / 8, high + (high - low) / 8)
     axes.locator_params(axis="x", nbins=4)
 

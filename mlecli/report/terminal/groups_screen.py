@@ -30,8 +30,12 @@ def group_tables(model: Fitted, whole: bool) -> Page:
     if model.groups and not model.recipe.absorbs:
         yield ""
         yield _spreads(model)
-        for grouping, levels in each_group(model):
-            yield from _levels(grouping, levels, whole)
+        yield from level_tables(model, whole)
+
+
+def level_tables(model: Fitted, whole: bool) -> Page:
+    for grouping, levels in each_group(model):
+        yield from _levels(grouping, levels, whole)
 
 
 def _spreads(model: Fitted) -> Grid:

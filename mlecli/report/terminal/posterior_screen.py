@@ -9,6 +9,7 @@ from mlecli.model.parts import Estimate
 from mlecli.report import records
 from mlecli.report.terminal import layout, screen
 from mlecli.report.terminal.explain import Lines, numbered
+from mlecli.report.terminal.groups_screen import level_tables
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title, total
 
 
@@ -17,15 +18,14 @@ def posterior_report(model: Fitted, sampling: Sampling, whole: bool = False) -> 
     yield Facts(list(screen.data_choices(model)))
     yield ""
     yield Facts([("priors" if not j else "", words) for j, words in enumerate(_priors(sampling))])
-    if model.estimates and (model.recipe.features or model.exponentiate):
+    if model.estimates and (model.recipe.features or model.groups or model.exponentiate):
         yield ""
         yield from _coefficients(model, sampling, whole)
-    if drawn := [each for each in model.distribution if each.ci_low is not None]:
+    drawn = [each for each in model.distribution if each.ci_low is not None]
+    if others := [*drawn, *sampling.spreads]:
         yield ""
-        yield from _parameters(model, [*drawn, *sampling.spreads], whole)
-    elif sampling.spreads:
-        yield ""
-        yield from _parameters(model, sampling.spreads, whole)
+        yield from _parameters(model, others, whole)
+    yield from level_tables(model, whole)
     yield ""
     yield Facts(list(_quality(model, sampling)))
     yield from layout.notes(model.notes)
@@ -99,7 +99,7 @@ def _quality(model: Fitted, sampling: Sampling) -> Iterator[tuple[str, str]]:
             yield each.term, f"{number(each.estimate)}, as you set it"
     if model.uncertainty is not None and (why := model.uncertainty.contradiction):
         yield "caution", f"the intervals may mislead: {why}"
-    if model.prior is not None and model.recipe.features:
+    if model.prior is not None and model.recipe.features and None not in sampling.modes:
         pairs = zip(sampling.modes, model.estimates, strict=True)
         zeros = sum(mode == 0 and each.std_error is not None for mode, each in pairs)
         mode = f"the fit at --lambda {number(model.prior.strength)}"

@@ -397,6 +397,10 @@ def quality(model: Fitted) -> Iterator[tuple[str, str]]:
             "vs no features" if model.groups else "vs intercept",
             f"{test.method} {statistic}, p-value {p_value(test.p_value)}",
         )
+    recipe = model.recipe
+    has_posterior = recipe.weights_are != "sampling" and not (recipe.clusters or recipe.absorbs)
+    if model.prior and has_posterior and not (model.uncertainty or model.update):
+        yield "intervals", "a corner has none; mlecli sample draws the whole posterior"
     solver = model.optimizer
     steps = counted(solver.iterations, "iteration")
     yield (
