@@ -136,7 +136,7 @@ class Applier:
         with np.errstate(all="ignore"):
             x, offset = encoder.matrix(chunk), encoder.offset(chunk)
             eta = x.times(model.predictor.beta) + (0 if offset is None else offset)
-            rule_out(self.breaks_aliases(x), UNSEEN_COMBINATION)
+            rule_out(self._breaks_aliases(x), UNSEEN_COMBINATION)
             levels, new_levels = None, Counter[tuple[str, str]]()
             if model.groups:
                 levels = RowLevels(model, encoder.groups(chunk), encoder.z(chunk))
@@ -162,7 +162,14 @@ class Applier:
         labels = values.labels(factor)
         return Counter(labels[code] for code in values.codes(factor, chunk)[rows].tolist())
 
-    def breaks_aliases(self, x: Matrix) -> Mask:
+    def is_unseen_move(self, change: Matrix) -> Mask:
+        """Whether no fitted row could so change its columns, while it stayed in its levels."""
+        training, broken = self.model.training, self._breaks_aliases(change)
+        if training is not None and training.across_levels:
+            broken |= self._breaks(change, np.array([training.across_levels]), 0.0)
+        return broken
+
+    def _breaks_aliases(self, x: Matrix) -> Mask:
         if (training := self.model.training) is None or not training.aliases:
             return np.zeros(len(x), dtype=bool)
         return self._breaks(x, np.array(training.aliases), 0.0)

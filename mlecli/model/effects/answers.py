@@ -87,7 +87,10 @@ def answer_on(model: Fitted, table: Table, weights: str | None, asking: Asking) 
         raise BadInput("No column has an effect to list.", *notes[-1:])
     columns = {c.name: _with_levels(c, variables.get(c.name)) for c in table.columns}
     scenarios = list(dict.fromkeys(s for q in questions for s in (q.scenario, q.baseline) if s))
-    root = _root(lean)
+    # Absorbed effects have no errors, and only a linear model's effects are free of them.
+    free = model.likelihood.link_function.in_target_units and bool(questions[0].subject)
+    unknown = model.recipe.absorbs and not free
+    root = None if unknown else _root(lean)
     applier = Applier(replace(lean, recipe=recipe), columns)
     sums, remarks = average(applier, table, scenarios, root is not None), Remarks()
     for part in sums.remarks:
@@ -98,7 +101,7 @@ def answer_on(model: Fitted, table: Table, weights: str | None, asking: Asking) 
     faults = list(answers.notes(questions))
     if any(q.at for q in questions) and all(e.estimate.estimate is None for e in effects):
         raise BadInput(f"{faults[0]}.", "Give --at other values.")
-    notes += [*remarks.notes(table.rows, "predicted"), *faults, *_no_errors(model, root)]
+    notes += [*remarks.notes(table.rows, "predicted"), *faults, *_no_errors(model, root, unknown)]
     if model.recipe.weights and not recipe.weights:
         notes.append(f"The input lacks the weights, {model.recipe.weights}, so rows count alike")
     if (where := model.recipe.where) and not asking.where:
@@ -133,11 +136,13 @@ def _root(model: Fitted) -> Floats | None:
     return root
 
 
-def _no_errors(model: Fitted, root: Floats | None) -> Iterator[str]:
+def _no_errors(model: Fitted, root: Floats | None, absorbed: bool) -> Iterator[str]:
     if root is None and model.draws is None:
         why = "the fit lacks one for some coefficient"
         if model.uncertainty is None:
             why = "the fit has none. Those of mlecli sample hold under any prior"
+        elif absorbed:
+            why = "these rest on absorbed effects, which have none. Those of --groups do"
         elif model.predictor.beta.size > LARGEST_SAVED_COVARIANCE:
             why = f"the covariance of over {LARGEST_SAVED_COVARIANCE} coefficients is not kept"
         yield f"No standard errors: {why}"

@@ -22,6 +22,7 @@ from mlecli.model.effects.grid import Point
 from mlecli.model.effects.questions import Scenario
 from mlecli.model.effects.scenarios import Altered, Gradient
 from mlecli.model.fitted import Fitted
+from mlecli.model.row_levels import RowLevels
 from mlecli.reading import Chunk, Table
 from mlecli.rows.matrix import drift
 from mlecli.rows.partitions import chunks_of
@@ -146,7 +147,9 @@ class _Averager:
             faults = applied.remarks.reasons.copy()
             faults[UNSURE] = int((base.sure[rows] & applied.usable & ~applied.sure).sum())
             along = {
-                place: None if name is None else altered.gradient(name, self.users.get(name, []))
+                place: None
+                if name is None
+                else altered.gradient(applied, name, self.users.get(name, []))
                 for place, name in wanted
             }
             for place, gradient in along.items():
@@ -163,7 +166,7 @@ class _Averager:
             return Counter({INFINITE_SLOPE: infinite})
         # Whether a move is open to the rows does not depend on its size.
         x = replace(x, dense=x.dense / (np.abs(x.dense).max(initial=0) or 1.0))
-        faults = Counter({UNSEEN_COMBINATION: int(self.applier.breaks_aliases(x).sum())})
+        faults = Counter({UNSEEN_COMBINATION: int(self.applier.is_unseen_move(x).sum())})
         if model.predictor.direction is not None:
             limit = model.likelihood.limit(*drift(x, np.array(model.predictor.direction)))
             faults[INFINITE_SLOPE] = int((limit.any(axis=0) & applied.sure).sum())
@@ -178,10 +181,14 @@ class _Averager:
         pairs = zip(model.drawn_likelihoods, model.draws.beta, strict=True)
         for draw, (likelihood, beta) in enumerate(pairs):
             eta = applied.eta + applied.x.times(beta - model.predictor.beta)
-            if (levels := applied.levels) is not None:
-                moves = [each[draw, None] for each in model.draws.effect_moves]
-                eta += np.squeeze(of_levels(moves, levels.codes, levels.z), axis=0)
-            yield _Response.of(model, likelihood), beta, eta
+            yield _Response.of(model, likelihood), beta, eta + self._drawn(applied.levels, draw)
+
+    def _drawn(self, levels: RowLevels | None, draw: int) -> Floats | float:
+        """What the levels add at this draw, beyond what their mean effects do."""
+        if levels is None or (draws := self.applier.model.draws) is None:
+            return 0.0
+        moves = [each[draw, None] for each in draws.effect_moves]
+        return np.squeeze(of_levels(moves, levels.codes, levels.z), axis=0)
 
     def _add_values(
         self, sums: Averages, applied: Applied, along: dict[int, Gradient | None], weight: Floats
@@ -189,11 +196,11 @@ class _Averager:
         for draw, (response, beta, eta) in enumerate(self._estimates(applied)):
             slopes = response.slopes(eta) * weight if any(along.values()) else np.empty(0)
             for place, gradient in along.items():
-                sums.values[place, draw] = (
-                    response(eta) @ weight
-                    if gradient is None
-                    else np.tensordot(slopes, gradient.x.times(beta) + gradient.rest)
-                )
+                if gradient is None:
+                    sums.values[place, draw] = response(eta) @ weight
+                else:
+                    rest = gradient.rest + self._drawn(gradient.levels, draw)
+                    sums.values[place, draw] = np.tensordot(slopes, gradient.x.times(beta) + rest)
 
     def _add_gradients(
         self, sums: Averages, applied: Applied, along: dict[int, Gradient | None], weight: Floats

@@ -100,7 +100,9 @@ def ask(
 ) -> tuple[list[Question], list[str]]:
     """The questions, and notes on what they leave out."""
     notes = list(_outside(variables, grid))
-    if features is None and (any(grid) or not model.recipe.features):
+    if features is None and (
+        any(grid) or not (model.recipe.features or model.recipe.group_features)
+    ):
         return [Question("", "", point, Scenario(point)) for point in grid], notes
     sloping, stepping = _uses(model)
     if features is None:
@@ -140,7 +142,8 @@ def _uses(model: Fitted) -> tuple[set[str], set[str]]:
     """The columns in which the features' numbers have a slope, and those in which they jump."""
     sloping: set[str] = set()
     stepping: set[str] = set()
-    for number in (number for feature in model.recipe.features for number in feature.numbers):
+    features = [*model.recipe.features, *model.recipe.group_features]
+    for number in (number for feature in features for number in feature.numbers):
         sloping |= {name for name in number.columns() if has_slope(number.expression, name)}
         for part in number.expression.parts():
             if part.operation not in ("", MISSING, *PARTIALS):

@@ -8,10 +8,12 @@ import numpy as np
 
 from mlecli.arrays import Floats
 from mlecli.design.expressions import Expression
-from mlecli.design.slopes import has_slope, slope
+from mlecli.design.recipe import Feature
+from mlecli.design.slopes import slope
 from mlecli.design.values import Values
 from mlecli.model.applying import Applied, Applier
 from mlecli.model.effects.grid import Point
+from mlecli.model.row_levels import RowLevels
 from mlecli.reading import Chunk
 from mlecli.rows.matrix import Matrix
 
@@ -43,6 +45,8 @@ class Gradient:
 
     x: Matrix
     rest: Floats | float
+    levels: RowLevels | None
+    """With the derivative of z, if the levels have slopes of their own. They are in `rest`."""
 
 
 @dataclass(frozen=True)
@@ -77,20 +81,31 @@ class Altered:
     def applied(self) -> Applied:
         return self.applier(self.chunk)
 
-    def gradient(self, column: str, features: list[int]) -> Gradient:
+    def gradient(self, applied: Applied, column: str, features: list[int]) -> Gradient:
         """`features` are the places of those that use the column."""
-        encoder, recipe, rows = self.applier.encoder, self.applier.model.recipe, len(self.chunk)
-        evaluate = partial(encoder.values.of, chunk=self.chunk)
-        parts, terms = [np.empty((0, rows))], list[int]()
-        for feature, span in ((recipe.features[j], recipe.spans[j]) for j in features):
-            numbers = [number.expression for number in feature.numbers]
-            if any(has_slope(number, column) for number in numbers):
-                product = reduce(partial(Expression.of, "*"), numbers)
-                cells = encoder.cell(self.chunk, feature) == np.arange(feature.width)[:, None]
-                parts.append(np.where(cells, slope(product, column, evaluate), 0.0))
-                terms += span
-        at = np.array(terms, dtype=np.intp)
-        dense = np.vstack(parts) / self.applier.model.predictor.scaling.scale[at, None]
-        x = Matrix(recipe.width, dense, at, np.empty((0, rows), np.intp))
+        model, rows = self.applier.model, len(self.chunk)
+        recipe, none = model.recipe, np.empty((0, rows))
+        at = np.array([term for j in features for term in recipe.spans[j]], dtype=np.intp)
+        dense = np.vstack([none, *(self._slopes(recipe.features[j], column) for j in features)])
+        dense /= model.predictor.scaling.scale[at, None]
+        x, levels = Matrix(recipe.width, dense, at, none.astype(np.intp)), None
         offset = recipe.offset_term
-        return Gradient(x, slope(offset.expression, column, evaluate) if offset else 0.0)
+        rest = self._slope(offset.expression, column) if offset else 0.0
+        if applied.levels is not None and recipe.group_features:
+            z: list[Floats] = [none]
+            for bar in (bar for grouping in recipe.groups for bar in grouping.bars):
+                z.append(np.zeros((int(bar.intercept), rows)))
+                z += [self._slopes(feature, column) for feature in bar.features]
+            levels = replace(applied.levels, z=np.vstack(z))
+            rest = rest + levels.parts.sum(axis=0)
+        return Gradient(x, rest, levels)
+
+    def _slopes(self, feature: Feature, column: str) -> Floats:
+        """(terms, rows)."""
+        numbers = [number.expression for number in feature.numbers]
+        product = reduce(partial(Expression.of, "*"), numbers, Expression.of("constant", 1))
+        cells = self.applier.encoder.cell(self.chunk, feature) == np.arange(feature.width)[:, None]
+        return np.where(cells, self._slope(product, column), 0.0)
+
+    def _slope(self, expression: Expression, column: str) -> Floats | float:
+        return slope(expression, column, partial(self.applier.encoder.values.of, chunk=self.chunk))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from mlecli.errors import listing
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
+from mlecli.report.group_records import each_group
 from mlecli.report.records import exponential
 from mlecli.report.terminal import layout
 from mlecli.report.terminal.effects_screen import published
@@ -58,7 +61,7 @@ def side_by_side_notes(models: Mapping[str, Fitted]) -> list[str]:
     differences: dict[str, set[object]] = {
         "targets": {model.target for model in models.values()},
         "rows": {(model.rows.used, model.rows.n, model.recipe.where) for model in models.values()},
-        "kinds of likelihood": {model.likelihood.support.measure for model in models.values()},
+        "kinds of likelihood": set(map(_measure, models.values())),
     }
     if differing := [what for what, kinds in differences.items() if len(kinds) > 1]:
         notes.insert(
@@ -67,11 +70,19 @@ def side_by_side_notes(models: Mapping[str, Fitted]) -> list[str]:
     return notes
 
 
+def _measure(model: Fitted) -> tuple[str, frozenset[str] | None]:
+    """What its likelihood is of. A restricted one is of what the model's own terms leave."""
+    restricted = model.integration == "REML"
+    return model.likelihood.support.measure, frozenset(model.recipe.terms) if restricted else None
+
+
 def _described(model: Fitted, ratios: bool) -> str:
     recipe, prior = model.recipe, model.prior
     modelled = f" = {recipe.classes[1]}" if model.likelihood.support.class_count == 2 else ""
     parts = [f"{model.target}{modelled}", f"{model.noise} noise"]
     parts += [f"{name} {value}" for name, value in model.settings.items()]
+    if model.integration is not None:
+        parts.append(f"by {model.integration}")
     if prior is not None:
         parts.append(f"{prior.name} prior")
     if model.listed_outputs.start:
@@ -123,6 +134,11 @@ def _figures(model: Fitted) -> Iterator[tuple[str, str]]:
     for name, value in model.parameters.items():
         for label, each in value.items() if isinstance(value, dict) else [("", value)]:
             yield f"{name}[{label}]" if label else name, number(each, 4) or "infinite"
+    for grouping, levels in each_group(model):
+        kind = "absorbed" if grouping.absorbed else "random"
+        yield f"{grouping.name}: {kind} levels", f"{np.count_nonzero(levels.rows):,}"
+        for place, term in enumerate(() if grouping.absorbed else grouping.terms):
+            yield f"{grouping.name}: sd of {term}", number(float(levels.spreads[place]), 4)
     if model.prior is not None:
         yield "lambda", number(model.prior.strength, 4)
     yield "rows", f"{model.rows.used:,}"
