@@ -104,6 +104,7 @@ def test_aliasing_separation_and_scores_from_files_of_several_kinds(client, tmp_
     assert set(model.coefficients.status) == {"ok", "aliased", "diverges"}
     assert model.to_dict()["rows"]["read"] == 200
     assert_spreads(client, model.score, "part*")
+    assert_spreads(client, model.effects, "part*", rel=1e-6, where="c > -1")
     assert_spreads(client, mlecli.inspect, "part*", target="y")
 
 

@@ -156,6 +156,7 @@ def test_an_offset_may_be_set_and_has_no_effect_listed():
     model = mlecli.fit(frame, formula="y ~ a + offset(log(t))")
     assert list(table(model, frame).index) == ["a"]
     close(table(model, frame, at="t=1").estimate, mean(model, frame, t=1))
+    assert notes(model.effects(frame, at="t=0.5")).count("extrapolates") == 0
     close(table(model, frame, features="t").estimate, mean(model, frame, t=1))
 
 

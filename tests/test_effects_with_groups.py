@@ -78,3 +78,9 @@ def test_side_by_side_has_the_groups_and_knows_a_restricted_likelihood():
     screen = " ".join(repr(table).split())
     assert f"site: sd of (intercept) {spread:.4g} site: absorbed levels 12" in screen
     assert "kinds of likelihood differ" in table.notes[0]
+
+
+@pytest.mark.parametrize(("right", "how"), [("a", "groups"), ("a", "absorb"), ("size", "absorb")])
+def test_one_column_has_a_curve_unless_the_levels_absorb_it(right, how):
+    model = mlecli.fit(panel("gaussian"), formula=f"y ~ {right}", diagnostics=True, **{how: "site"})
+    assert (model.diagnostics.curve is None) == (right == "size")

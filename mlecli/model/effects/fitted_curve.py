@@ -30,7 +30,7 @@ class FittedCurve:
 def fitted_curve(model: Fitted, used: UsedRows) -> FittedCurve | None:
     recipe, ranges = model.recipe, model.training.ranges if model.training else {}
     names = {name for f in recipe.features for part in f.parts for name in part.columns()}
-    if len(names) != 1:
+    if len(names) != 1 or all(each.status == "aliased" for each in model.estimates):
         return None
     (name,) = names
     if name in ranges:

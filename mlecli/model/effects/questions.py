@@ -99,7 +99,7 @@ def ask(
     grid: Sequence[Point],
 ) -> tuple[list[Question], list[str]]:
     """The questions, and notes on what they leave out."""
-    notes = list(_outside(variables, grid))
+    notes = list(_outside(model, variables, grid))
     if features is None and (
         any(grid) or not (model.recipe.features or model.recipe.group_features)
     ):
@@ -181,9 +181,14 @@ def _about(variable: Variable, at: Point) -> Iterator[Question]:
         yield Question(term, change, at, Scenario((*at, (name, value))), baseline)
 
 
-def _outside(variables: Mapping[str, Variable], grid: Sequence[Point]) -> Iterator[str]:
+def _outside(
+    model: Fitted, variables: Mapping[str, Variable], grid: Sequence[Point]
+) -> Iterator[str]:
+    """Nothing was learnt about an offset, so no value of one extrapolates."""
+    features = [*model.recipe.features, *model.recipe.group_features]
+    learnt = {name for feature in features for part in feature.parts for name in part.columns()}
     for name in dict(grid[0]):
-        if (variable := variables[name]).range is not None:
+        if name in learnt and (variable := variables[name]).range is not None:
             low, high = variable.range
             values = dict.fromkeys(float(dict(point)[name]) for point in grid)
             if beyond := [variable.spelt(value) for value in values if not low <= value <= high]:
