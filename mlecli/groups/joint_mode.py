@@ -14,9 +14,9 @@ import numpy as np
 
 from mlecli.arrays import Floats, Mask
 from mlecli.groups.algebra.indicators import Indicators, shared_out
-from mlecli.groups.panel import Charge, PanelData
+from mlecli.groups.panel import Charge, PanelData, unsettled
 from mlecli.likelihoods import Likelihood
-from mlecli.solvers.linalg import made_convex, uncertified
+from mlecli.solvers.linalg import made_convex
 from mlecli.solvers.newton.convergence import ROUNDING_TOLERANCE, TOLERANCE
 
 MOST_STEPS, MOST_HALVINGS = 200, 50
@@ -173,7 +173,7 @@ class JointProblem:
             if not self.likelihood.quadratic:
                 left = float(np.clip(optimality**2, SWEPT, ROUGHLY))
             if footing is None or not self.likelihood.quadratic:
-                # With no prior a sweep is iterative, and one that is a little old still steers well.
+                # With no prior a sweep is iterative, and a slightly old one still steers well.
                 sweeps = moved > (FRESH if left == SWEPT or self.precision or slow else STALE)
                 footing = self._footing(here, footing, left if sweeps else None)
                 moved = (left if left > SWEPT else 0.0) if sweeps else moved
@@ -189,7 +189,8 @@ class JointProblem:
             elif settled and footing.convex and (left == SWEPT or self.precision):
                 return JointMode(here, stride, iteration, optimality)
             here = self._along(here, stride)
-        raise uncertified(f"the levels' effects are still off by {optimality:.1e}")
+        off = f"still off by {optimality:.1e}" if footing and footing.convex else "at no peak"
+        raise unsettled(f"the levels' effects are {off}")
 
     def _yardstick(self, here: Position) -> float:
         weight = self.panel.weight
@@ -210,7 +211,7 @@ class JointProblem:
             )
             if there.objective <= allowed + NO_GAIN * (stride.decrement < NO_GAIN):
                 return there
-        raise uncertified("no step improves the levels' effects")
+        raise unsettled("no step improves the levels' effects")
 
     def _footing(self, here: Position, earlier: Footing | None, left: float | None) -> Footing:
         """With nothing `left` to ask for, the columns stay as they were swept."""

@@ -7,6 +7,7 @@ import numpy as np
 from mlecli.arrays import Floats, Ints
 from mlecli.design.building import Design
 from mlecli.design.recipe import Grouping
+from mlecli.errors import NoEstimate
 from mlecli.groups.algebra.indicators import Indicators, Membership
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.machine import reserve
@@ -21,6 +22,14 @@ from mlecli.solvers.problem import Problem
 COPIES = 5
 """Of the columns, at the most that a fit holds at once."""
 OTHER_ROW_CELLS = 20
+
+
+def unsettled(why: str) -> NoEstimate:
+    return NoEstimate(
+        f"The optimiser could not certify an optimum: {why}.",
+        "Use fewer slopes or groupings, or ones with more rows a level. If the likelihood has a "
+        "shape, fix it with --shape.",
+    )
 
 
 def in_memory(design: Design) -> Design:

@@ -22,7 +22,7 @@ from mlecli.groups.absorbed.within_errors import within_covariance
 from mlecli.groups.algebra.indicators import Membership
 from mlecli.groups.choosing import Choice, choose
 from mlecli.groups.grouped_fit import GroupedFitter, check_suited
-from mlecli.groups.panel import as_rows, escape_ways, in_memory, largest_first
+from mlecli.groups.panel import as_rows, escape_ways, in_memory, largest_first, unsettled
 from mlecli.inference.covariance import Covariance, check_request
 from mlecli.likelihoods.figures import Parameter
 from mlecli.likelihoods.likelihood import INFINITELY_FAR
@@ -34,7 +34,6 @@ from mlecli.optimum.formulation import Formulation
 from mlecli.optimum.solving import Optimum
 from mlecli.options import Options
 from mlecli.rows.block import Block
-from mlecli.solvers.linalg import uncertified
 from mlecli.solvers.problem import Solution
 
 MOST_RESTARTS = 20
@@ -81,7 +80,7 @@ class AbsorbedFitter(GroupedFitter):
                 return cls._of_optimum(
                     design, options, setup, choice, within, pruning, levels, diverging
                 )
-        raise uncertified("the levels' effects keep running to infinity")
+        raise unsettled("the levels' effects keep running to infinity")
 
     @classmethod
     def _of_optimum(

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats
 from mlecli.design.building import Design
 from mlecli.groups.absorbed.within import Within
-from mlecli.groups.algebra.indicators import Membership
 from mlecli.inference.covariance import Covariance, doubt_about, robust_covariance
 from mlecli.likelihoods import Likelihood
 from mlecli.optimum.solving import Optimum
@@ -72,9 +71,8 @@ def within_covariance(
         of_shape -= slopes[0] * panel.z.times(leans)
     if design.clusters:
         assert panel.block.cluster is not None
-        nested = (
-            m for m in panel.z.members if _nested(m, panel.block.cluster, design.cluster_ways)
-        )
+        ways = [way[panel.block.cluster] for way in design.cluster_ways]
+        nested = (member for member in panel.z.members if any(map(member.is_constant, ways)))
         rank -= sum(member.count - 1 for member in nested)
     # The corrected errors allow for the columns' leverage. That of the effects is allowed for here.
     if asked is None and design.clusters:
@@ -119,13 +117,3 @@ def _swept(optimum: Optimum, within: Within) -> Problem:
     fields: dict[str, Any] = vars(problem)
     swept = Rows.of([block], problem.rows.shape.budget)
     return replace(SweptProblem(**fields), original_rows=swept)
-
-
-def _nested(member: Membership, codes: Ints, ways: tuple[Ints, ...]) -> bool:
-    """Whether each level lies whole in a cluster of one of the cluster columns."""
-    for clusters in (way[codes] for way in ways):
-        of_level = np.empty(member.count, dtype=np.intp)
-        of_level[member.codes] = clusters
-        if (of_level[member.codes] == clusters).all():
-            return True
-    return False

@@ -46,12 +46,8 @@ def of_lost_columns(
 
 
 def _constant_in(within: Within, groupings: Sequence[Grouping], values: Floats) -> str | None:
-    for grouping, member in zip(groupings, within.panel.z.members, strict=True):
-        of_level = np.empty(member.count)
-        of_level[member.codes] = values
-        if np.abs(of_level[member.codes] - values).max() <= NEGLIGIBLE:
-            return grouping.name
-    return None
+    pairs = zip(groupings, within.panel.z.members, strict=True)
+    return next((g.name for g, member in pairs if member.is_constant(values, NEGLIGIBLE)), None)
 
 
 def of_few_rows(within: Within, groupings: Sequence[Grouping]) -> Iterator[str]:

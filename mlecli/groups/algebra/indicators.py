@@ -6,9 +6,10 @@ A vector of effects runs over the groupings, within each over its terms, and the
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
 from mlecli.arrays import Floats, Ints
@@ -46,6 +47,12 @@ class Membership:
 
     def totals(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.codes, values, self.count), dtype=np.float64)
+
+    def is_constant(self, values: NDArray[Any], rounding: float = 0.0) -> bool:
+        """Within each level."""
+        of_level = np.empty(self.count, dtype=values.dtype)
+        of_level[self.codes] = values
+        return bool(np.abs(of_level[self.codes] - values).max() <= rounding)
 
     def sums(self, values: Floats) -> Floats:
         """Z'v, as (terms, levels)."""

@@ -12,14 +12,15 @@ import numpy as np
 from mlecli import progress
 from mlecli.arrays import Floats
 from mlecli.errors import NoEstimate
+from mlecli.groups.panel import unsettled
 from mlecli.groups.random.marginal import DIFFERENCE, Appraisal, MarginalLikelihood
-from mlecli.solvers.linalg import made_convex, uncertified
+from mlecli.solvers.linalg import made_convex
 
 TOLERANCE, ROUNDING_TOLERANCE = 1e-6, 1e-4
 """The second holds once rounding keeps the certificate from falling."""
 WARM_ROUNDS, WARM_GAIN = 8, 0.05
-MOST_STEPS, MOST_HALVINGS = 300, 30
-STEPS_A_MEASURE = 8
+MOST_STEPS, MOST_HALVINGS = 150, 20
+STEPS_A_MEASURE, MOST_MODELESS = 8, 12
 LONGEST_STEP = 2.0
 """As a multiple of a coordinate's size. It does not hold for the weights."""
 STILL = 10.0
@@ -61,6 +62,8 @@ class Ascent:
     marginal: MarginalLikelihood
     here: Appraisal
     iterations: int = 0
+    modeless: int = 0
+    """How many points were tried at which the effects have no mode."""
 
     def _value(self, at: Appraisal) -> float:
         return at.value + self.marginal.charge.value(at.point)
@@ -71,6 +74,9 @@ class Ascent:
             with np.errstate(all="ignore"):
                 there = self.marginal.at(point, self.here)
         except (np.linalg.LinAlgError, NoEstimate):
+            self.modeless += 1
+            if self.modeless > MOST_MODELESS:
+                raise unsettled("near it, the levels' effects have no single mode") from None
             return False
         allowed = self._value(self.here) + allowance
         if better := bool(self._value(there) <= allowed and np.isfinite(there.gradient).all()):
@@ -120,7 +126,7 @@ class Ascent:
                 hessian, unmeasured = made_convex(curvature.hessian), 0
             else:
                 hessian = _bfgs(hessian, step, self.here.gradient - here.gradient)
-        raise uncertified(f"the groups' spreads are still off by {optimality:.1e} standard errors")
+        raise unsettled(f"the groups' spreads are still off by {optimality:.1e} standard errors")
 
     def _search(self, step: Floats, decrement: float) -> float:
         """Move along the step. Returns the share of it that was taken, perhaps 0."""

@@ -5,12 +5,15 @@ likelihood also underestimates v, by the share that the weights themselves use u
 REML to mend that, the degrees of freedom are lowered until the 95% interval makes up for it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtridf, stdtrit
 
 from mlecli.arrays import Floats
+from mlecli.design.recipe import INTERCEPT, Grouping
+from mlecli.groups.panel import PanelData
 from mlecli.groups.random.ascent import Curvature
 from mlecli.solvers.linalg import invert
 
@@ -67,13 +70,29 @@ class Freedom:
             freedom = np.fmin(stdtridf(UPPER_END, reach), freedom)
         return np.where(normal, np.inf, np.maximum(freedom, FEWEST))
 
-    def of_all(self, contrasts: Floats) -> float | None:
+    def of_all(self, contrasts: Floats) -> float:
         """For an F test of them together: its mean is that of their independent parts' squares."""
         unit = np.sqrt(np.vecdot(contrasts @ self.covariance, contrasts))[:, None]
         contrasts = contrasts[unit[:, 0] > 0] / unit[unit[:, 0] > 0]
         parts = np.linalg.eigh(contrasts @ self.covariance @ contrasts.T)[1].T @ contrasts
         if np.isinf(freedom := self.of_each(parts)).all():
-            return None
+            return np.inf
         if freedom.min() <= 2:
             return float(freedom.min())
         return float(2 + len(freedom) / np.sum(1 / (freedom - 2)))
+
+
+def containment(groupings: Sequence[Grouping], panel: PanelData, terms: Sequence[str]) -> Floats:
+    """The most degrees of freedom that each term can have, whatever the spreads turn out to be.
+
+    A spread that few levels put at 0 may well not be. So a column that is constant within their
+    levels has what they leave, as in an analysis of variance, and a random slope all but one.
+    """
+    most = np.full(len(terms), np.inf)
+    for grouping, member in zip(groupings, panel.z.members, strict=True):
+        if INTERCEPT in grouping.terms:
+            between = panel.columns[[member.is_constant(column) for column in panel.x]]
+            most[between] = np.minimum(most[between], max(member.count - len(between), FEWEST))
+        sloped = np.isin(terms, grouping.terms)
+        most[sloped] = np.minimum(most[sloped], member.count - 1)
+    return most

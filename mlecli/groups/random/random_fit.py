@@ -5,7 +5,7 @@ with the groups too, and gives the weights a start.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,7 +25,7 @@ from mlecli.groups.held_out import Pilot
 from mlecli.groups.panel import Charge, PanelData, in_memory, largest_first
 from mlecli.groups.random import identification, level_figures
 from mlecli.groups.random.ascent import Ascent, Peak
-from mlecli.groups.random.freedom import Freedom
+from mlecli.groups.random.freedom import Freedom, containment
 from mlecli.groups.random.integration import NODES, Integrated
 from mlecli.groups.random.marginal import MarginalLikelihood, given_spreads
 from mlecli.groups.random.restricted import Restricted
@@ -35,7 +35,7 @@ from mlecli.inference.significance import Tester
 from mlecli.likelihoods import Likelihood
 from mlecli.model.fitted import Fitted
 from mlecli.model.level_effects import LevelEffects
-from mlecli.model.parts import Test
+from mlecli.model.parts import Test, finite
 from mlecli.options import Options
 from mlecli.solvers.linalg import invert
 from mlecli.solvers.problem import Solution
@@ -173,6 +173,15 @@ class RandomFitter(GroupedFitter):
         fewest = min(grouping.count for grouping in self.design.recipe.groups)
         return Freedom.of(self.peak.curvature, None if self.likelihood.quadratic else fewest)
 
+    @cached_property
+    def _most_freedom(self) -> Floats:
+        """Under squared error they are Satterthwaite's as they stand."""
+        recipe, panel = self.design.recipe, self.peak.marginal.panel
+        if self.likelihood.quadratic:
+            return np.full(recipe.width, np.inf)
+        groupings = [recipe.groups[at] for at in largest_first(recipe.groups)]
+        return containment(groupings, panel, recipe.terms)
+
     def _covariance(self) -> Covariance | None:
         marginal, at, factor = self.peak.marginal, self.peak.at, self.likelihood.factor
         if marginal.on_weights.l1.any():
@@ -187,7 +196,7 @@ class RandomFitter(GroupedFitter):
             root = invert(at.information + marginal.on_weights.ridge).root
         covariance = Covariance("posterior", root / math.sqrt(factor), math.sqrt(factor))
         if not self.setup.has_prior:
-            freedoms = self._freedom.of_each(self._contrasts)[None]
+            freedoms = np.minimum(self._freedom.of_each(self._contrasts), self._most_freedom)[None]
             covariance = replace(covariance, kind="model", freedoms=freedoms)
         return replace(covariance, contradiction=self._contradiction())
 
@@ -206,9 +215,12 @@ class RandomFitter(GroupedFitter):
         return doubt_about(self.design, optimum, self.likelihood, self.options, diagonal)
 
     def _tester(self, covariance: Covariance) -> Tester:
-        return _FewLevelsTester(
-            self.design, self.optimum, covariance, self._rank, self._freedom, self._contrasts
-        )
+        return _FewLevelsTester(self.design, self.optimum, covariance, self._rank, self._freedom_of)
+
+    def _freedom_of(self, columns: list[int]) -> float | None:
+        """Of a test of these columns together."""
+        joint = self._freedom.of_all(self._contrasts[columns])
+        return finite(min(joint, self._most_freedom[columns].min(initial=np.inf)))
 
     @cached_property
     def _summaries(self) -> tuple[LevelEffects, ...]:
@@ -234,10 +246,8 @@ class RandomFitter(GroupedFitter):
 
 @dataclass(frozen=True)
 class _FewLevelsTester(WaldTester):
-    freedom: Freedom
-    contrasts: Floats
+    freedom_of: Callable[[list[int]], float | None]
 
     def _wald(self, name: str, columns: list[int]) -> Test:
-        freedom = self.freedom.of_all(self.contrasts[columns])
-        covariance = replace(self.covariance, freedom=freedom, freedoms=None)
+        covariance = replace(self.covariance, freedom=self.freedom_of(columns), freedoms=None)
         return WaldTester(self.design, self.optimum, covariance, self.rank)._wald(name, columns)
