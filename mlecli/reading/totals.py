@@ -38,7 +38,7 @@ def subtotals(table: Table) -> list[int]:
     for at, totals, running, before, sums in table.map(partial(_marked_rows, labelled, slots)):
         above = np.hstack([previous, carried + running])
         adding = _equal(totals, np.diff(above)) | _equal(totals, above[:, 1:])
-        accident = (totals == before) | np.isin(abs(totals), range(SMALL_COUNTS))
+        accident = (totals == before) | _is_small_count(totals)
         rows += at[adding.any(axis=0)].tolist()
         marked, proved = marked + len(at), proved + (adding & ~accident).any(axis=0).sum()
         carried, previous = carried + sums, above[:, -1:]
@@ -115,6 +115,7 @@ def _block_end(numbers: Floats) -> tuple[int, Mask]:
     """The first row that adds up all those before it, and in which columns; or 0 and none."""
     above, largest = np.nancumsum(numbers, axis=1), np.fmax.accumulate(abs(numbers), axis=1)
     summed = _equal(numbers[:, 1:], above[:, :-1]) & (abs(numbers[:, 1:]) > largest[:, :-1])
+    summed &= ~_is_small_count(numbers[:, 1:])
     for row in np.flatnonzero(summed.any(axis=0)).tolist():
         if row + 1 >= FEWEST_ADDED and summed[:, row].sum() >= _needed(len(numbers), row + 1):
             return row + 1, summed[:, row]
@@ -140,6 +141,10 @@ def _above_last(slots: list[int], row: int, last: Floats, chunk: Chunk) -> tuple
 def _needed(columns: int, rows: int) -> int:
     """How many columns must match the sums of that many rows, for it to be no accident."""
     return 1 if columns == 1 and rows >= FEWEST_IN_ONE_COLUMN else 2
+
+
+def _is_small_count(totals: Floats) -> Mask:
+    return np.isin(abs(totals), range(SMALL_COUNTS))
 
 
 def _equal(totals: Floats, sums: Floats) -> Mask:

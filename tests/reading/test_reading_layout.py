@@ -271,3 +271,8 @@ def test_one_column_is_not_split(save, cells, expected):
 )
 def test_no_table(save, content, says):
     assert says in refusal(save(content))
+
+
+def test_small_counts_that_happen_to_add_up_are_data(save):
+    counts = [0, 1, 1, 2, 1, 0, 3, 4, 0, 2]
+    assert sound(read(save(text("x,y", *(f"{n},{-n}" for n in counts)))))["x"] == counts
