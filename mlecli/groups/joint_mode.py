@@ -26,6 +26,8 @@ SLICE_CELLS = 60_000
 STALE, FRESH = 0.1, 1e-5
 """How far the fit may move, as the certificate measures it, before the columns are swept again:
 on the way, and for the errors at the end."""
+NUDGE = 0.1
+"""In units of the noise, or of the effects' prior."""
 SLOW = 0.2
 """A step that leaves this share of the certificate."""
 ROUNDING = 1e-13
@@ -188,9 +190,18 @@ class JointProblem:
                     return JointMode(here, stride, iteration, optimality, drifting)
             elif settled and footing.convex and (left == SWEPT or self.precision):
                 return JointMode(here, stride, iteration, optimality)
+            elif settled and not footing.convex:
+                here = self._nudged(here, footing)
+                continue
             here = self._along(here, stride)
         off = f"still off by {optimality:.1e}" if footing and footing.convex else "at no peak"
         raise unsettled(f"the levels' effects are {off}")
+
+    def _nudged(self, here: Position, footing: Footing) -> Position:
+        """Off a saddle, as where a heavy-tailed level lies midway between its two rows."""
+        reach = 1.0 if self.precision else footing.curvature.mean() ** -0.5
+        moves = NUDGE * reach * np.random.default_rng(0).standard_normal(len(here.effects))
+        return self.position(here.coefficients, here.effects + moves)
 
     def _yardstick(self, here: Position) -> float:
         weight = self.panel.weight
