@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MLECLI := $(BIN)/mlecli
 DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
-	coin separation mixture pipeline effects cluster tutorial)
+	coin separation groups mixture pipeline effects cluster tutorial)
 
 .PHONY: demo demos $(DEMOS) test lint install-check bench coverage
 
@@ -41,6 +41,11 @@ demo-separation: .venv/installed
 	@echo "The MLE does not exist, so the first command exits with 3. A prior rescues the fit."
 	$(MLECLI) fit sample_data/separated.csv; test $$? -eq 3
 	$(MLECLI) fit sample_data/separated.csv --prior gaussian --prior-scale 2
+
+demo-groups: .venv/installed
+	@echo "Partial pooling: the fewer pupils a school has, the less of its own mean it keeps."
+	$(MLECLI) fit sample_data/schools.csv --groups school --explain
+	$(MLECLI) fit sample_data/schools.csv --absorb school --cluster school
 
 demo-mixture: .venv/installed
 	$(MLECLI) mixture sample_data/geyser.csv --explain

@@ -112,8 +112,18 @@ def geyser(random):
     return {"duration": duration.round(2), "wait": np.rint(wait).astype(int)}
 
 
+def schools(random):
+    """24 schools of 2 to 40 pupils: score = 50 + 2 hours + the school (sd 4) + noise (sd 8)."""
+    sizes = random.permutation(np.geomspace(2, 40, 24).round().astype(int))
+    school = np.repeat(np.arange(24), sizes)
+    hours = random.uniform(0, 10, len(school)).round(1)
+    score = 50 + 2 * hours + random.normal(0, 4, 24)[school] + random.normal(0, 8, len(school))
+    names = [f"S{number + 1:02}" for number in school]
+    return {"school": names, "hours": hours, "score": np.rint(score).astype(int)}
+
+
 if __name__ == "__main__":
     samples = [coin, sparse, churn, commute, doses, claims, outlier, rounding, separated]
-    for seed, sample in enumerate([*samples, rents, rents_new, geyser]):
+    for seed, sample in enumerate([*samples, rents, rents_new, geyser, schools]):
         table = pd.DataFrame(sample(np.random.default_rng(seed)))
         table.to_csv(Path(__file__).with_name(f"{sample.__name__}.csv"), index=False)

@@ -43,7 +43,9 @@ def steady(screen):
     return DECIMAL.sub("#", screen).split(), [float(n) for n in DECIMAL.findall(screen)]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/mixtures.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/tutorial.md", "docs/mixtures.md", "docs/groups.md"]
+)
 def test_commands_print_what_is_shown(scratch, name):
     shown = blocks(ROOT / name, "console")
     assert shown

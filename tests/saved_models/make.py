@@ -28,6 +28,13 @@ def main():
         model.save(folder / f"{kind}.json")
         predicted = model.predict(rows, interval=model.uncertainty is not None)
         written(predicted, folder / f"{kind}.predicted.csv")
+    (grouped := folder / "groups").mkdir(exist_ok=True)
+    pupils = pd.DataFrame({"school": ["S01", "S02", "S03"], "hours": [1.5, 4, 9]})
+    for kind, option in {"random": "groups", "absorbed": "absorb"}.items():
+        model = mlecli.fit(SAMPLES / "schools.csv", **{option: "school"})
+        model.save(grouped / f"{kind}.json")
+        predicted = model.predict(pupils, interval=kind == "random")
+        written(pupils.join(predicted), grouped / f"{kind}.predicted.csv")
     (folder := folder / "mixtures").mkdir(exist_ok=True)
     mixture = mlecli.mixture(SAMPLES / "geyser.csv")
     mixture.save(folder / "geyser.json")
