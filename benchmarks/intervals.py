@@ -1,6 +1,6 @@
 """How often each kind of 95% interval holds the truth, in simulation.
 
-Exits 1 if any weight's coverage is under 92% by more than the simulation's error, or if on data
+Exits 1 if any weight's coverage is under its goal by more than the simulation's error, or if on data
 that suit the model the default errors are the model's own less than 97% of the time.
 """
 
@@ -14,7 +14,7 @@ from interval_cases import CASES, simulate
 
 import mlecli
 
-LEAST_COVERAGE, LEAST_KEPT = 0.92, 0.97
+LEAST_KEPT = 0.97
 
 
 def run(case, replications, seed):
@@ -45,7 +45,6 @@ def main():
     parser.add_argument("--only", default="", help="the rows that hold this text")
     options = parser.parse_args()
     cases = [case for case in CASES if options.only in " | ".join(case.cells)]
-    error = np.sqrt(LEAST_COVERAGE * (1 - LEAST_COVERAGE) / options.replications)
     print("| Errors | `--noise` | Data | Rows | Coverage | Lowest | Model's own |")
     print("|---" * 7 + "|")
     missed = False
@@ -60,8 +59,10 @@ def main():
                 f"{kept:.1%}" if by_default else "",
             )
             print("|", " | ".join([*case.cells, *figures]), "|", flush=True)
-            missed |= shares.min() < LEAST_COVERAGE - 2 * error
-            missed |= by_default and case.truth == "as modelled" and kept < LEAST_KEPT - error
+            error = np.sqrt(case.least * (1 - case.least) / options.replications)
+            missed |= shares.min() < case.least - 2 * error
+            tested = by_default and case.truth == "as modelled"
+            missed |= tested and kept < LEAST_KEPT - error
     return int(missed)
 
 

@@ -17,10 +17,10 @@ from mlecli.solvers.newton.path import NewtonPath
 from mlecli.solvers.problem import Problem
 
 SAMPLE_ROWS = 1_500
-MOST_LINES, BUDGET = 200, 3e7
+MOST_LINES, BUDGET = 600, 3e7
 """The budget bounds the lines, times the rows, times the squared columns."""
 REFITS = 8
-LINES_CLIMBED = 3
+LINES_CLIMBED = 5
 ON_THE_LINE = 1e-11
 """Of the size of a fitted value: a residual below this is rounding."""
 DAMPING = 1e-10
@@ -107,7 +107,7 @@ def _trimmed(problem: Problem, block: Block, share: float) -> tuple[Floats, Floa
 
     least_squares = np.zeros((1, problem.width))
     refit(least_squares, block.weight[None])
-    tries = int(min(BUDGET / (rows * (len(columns) ** 2 + 50)), MOST_LINES))
+    tries = int(min(BUDGET / (rows * (len(columns) ** 2 + 50)), 15 * len(columns) ** 2, MOST_LINES))
     ranks = np.random.default_rng(0).random((tries, rows)).argsort(axis=1)
     lines = np.vstack([least_squares.repeat(tries + 1, axis=0), 0 * least_squares])
     if tries:
