@@ -1,59 +1,43 @@
 """Pinball error, with any penalty: solved on a screened band of rows, and verified on all.
 
-A row that is clearly above or below the fit matters only through its sign, so all such rows are
-summed into one. Near an optimum at which no sign is wrong, that leaves the objective unchanged.
+A row that is clearly above or below the fit matters only through its sign, so all such rows add up
+to one linear term. Near an optimum at which no sign is wrong, that leaves the objective unchanged.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Mask
+from mlecli.arrays import Floats, Ints, Mask
+from mlecli.machine import in_order
 from mlecli.rows.block import Block
 from mlecli.solvers.linalg import uncertified
 from mlecli.solvers.problem import VANISHING_RIDGE, Origin, Penalty, Problem, Solution, Stage
 from mlecli.solvers.quantile import working_set
 from mlecli.solvers.quantile.interior_point import System
+from mlecli.solvers.quantile.near_rows import Band, Bands, Screen, residuals, target
+from mlecli.solvers.quantile.working_set import BandFit
 
 TOLERANCE = 1e-8
 """Of the duality gap, as a share of the objective."""
-FEW_ROWS = 1_500
+GROUP_CELLS = 60_000
+"""Fits advance together while their rows stay in the cache."""
+MOST_GROWTH = 1.3
+"""Of a forecast step, over the one before."""
+FIRST_LEAP = 0.65
+"""Once the fit stands still, this share of lambda is tried, then its square, and so on."""
 
 
 @dataclass(frozen=True)
-class _Screen:
-    centre: Floats
-    """(fits, width): near the optimum."""
-    precision: Floats
-    """Each column's sum of squares, inverted: a row with high leverage needs a wider band."""
-    tilt: float
-    cutoff: float = np.inf
+class _Attempt:
+    """A solve on one band, checked on all the rows."""
 
-    def distances(self, block: Block) -> tuple[Floats, Floats]:
-        """Each fit's residuals, and how far each row is from the nearest fit."""
-        residual = _residuals(block, self.centre)
-        leverage = np.sqrt(block.x.squared().times(self.precision)) + 1e-150
-        return residual, np.abs(residual).min(axis=0) / leverage
-
-    def split(self, block: Block) -> tuple[Block, Floats]:
-        residual, distance = self.distances(block)
-        outside = distance > self.cutoff
-        signed = (np.sign(residual) + self.tilt) * block.training * outside
-        lump = np.c_[block.x.transposed_times(signed), signed @ _target(block)]
-        return block.take(np.flatnonzero(~outside)), lump
-
-    def check(self, beta: Floats, block: Block) -> tuple[Floats, Floats, Floats]:
-        """The training and held-out loss, and by how much the summed rows understate the first."""
-        residual, weight = _residuals(block, beta), block.training
-        size, missed = np.abs(residual), np.zeros(len(beta))
-        if np.isfinite(self.cutoff):
-            crossed = np.flatnonzero((residual * _residuals(block, self.centre) < 0).any(axis=0))
-            before, distance = self.distances(block.take(crossed))
-            wrong = (before * residual[:, crossed] < 0) & (distance > self.cutoff)
-            missed = 2 * np.vecdot(size[:, crossed] * wrong, weight[:, crossed])
-        size += self.tilt * residual
-        return np.vecdot(size, weight), np.vecdot(size, block.weight - weight), missed
+    fit: BandFit
+    stage: Stage
+    missed: Floats
+    """By how much the assumed signs understate each fit's loss."""
+    holds: bool
 
 
 class QuantilePath:
@@ -64,24 +48,8 @@ class QuantilePath:
         self.visited: list[tuple[float, Stage]] = []
         self.iterations = 0
         self.ridge: Floats | float = 0.0
-        shape = self.rows.shape
-        self.screening = shape.rows > max(FEW_ROWS, 25 * shape.width)
-        self.band = 0.6 * (shape.rows * (int(problem.free.sum()) + 1)) ** (2 / 3)
-
-    @cached_property
-    def _sample(self) -> Block:
-        sample = self.problem.original_rows.sample(int(max(self.band, FEW_ROWS)))
-        block = self.problem.basis.of(sample).gathered()
-        return replace(block, held=np.zeros((len(self.beta), len(block))))
-
-    @cached_property
-    def _all_rows(self) -> Block:
-        return self.rows.gathered()
-
-    @cached_property
-    def _precision(self) -> Floats:
-        squares = self._sample.x.squared().transposed_times(np.ones(len(self._sample)))
-        return np.asarray(self.problem.free / (squares + 1))
+        self.bands = Bands(problem)
+        self.settled_to, self.leap = np.inf, FIRST_LEAP
 
     @cached_property
     def origin(self) -> Origin:
@@ -97,91 +65,122 @@ class QuantilePath:
         return self.problem.target_size / self.rows.shape.weight + 1e-200
 
     def at(self, strength: float) -> Stage:
-        if self.screening and self.visited and strength < self.visited[-1][0]:
-            # A fit whose loss is already at its least is the fit at every weaker lambda too.
-            _, last = self.visited[-1]
-            if (last.training <= self._least_loss * (1 + self.tolerance / 10)).all():
-                return last
-        if self.screening and len(self.visited) == 2:
-            (far, older), (near, newer) = ((at, stage.beta) for at, stage in self.visited)
-            ahead = np.clip((strength - near) / (near - far + 1e-300), 0, 1)
-            self.beta = (newer + ahead * (newer - older)) * (newer != 0)
+        if self.visited and strength > self.visited[-1][0]:  # Back from a look at the far end.
+            self.visited, self.settled_to = self.visited[:-1], np.inf
+        if self.bands.screening and len(self.visited) > 1:
+            if self._settled(strength):
+                return self.visited[-1][1]
+            self.beta = _ahead([stage.beta for _, stage in self.visited])
         stage, _ = self.solve(self.problem.penalty.times(strength, self.ridge), self.problem.free)
-        self.visited = [*self.visited[-1:], (strength, stage)]
+        self.visited = [*self.visited[-2:], (strength, stage)]
         return stage
 
-    @cached_property
-    def _least_loss(self) -> Floats:
-        """Each fold's, under a penalty far fainter than any on the path."""
-        faint = self.problem.penalty.times(1e-9 * self.visited[-1][0], self.ridge)
-        unheld = QuantilePath(self.problem, self.tolerance / 100)
-        return unheld.solve(faint, self.problem.free)[0].training
+    def _settled(self, strength: float) -> bool:
+        """A fit whose loss a weaker lambda cannot lower is the fit at every lambda between."""
+        (_, before), (_, last) = self.visited[-2:]
+        slack = 1 + self.tolerance / 10
+        if (before.training > last.training * slack).any():
+            self.leap = FIRST_LEAP
+        elif strength < self.settled_to and self.leap < np.sqrt(FIRST_LEAP) * 1.01:
+            penalty = self.problem.penalty.times(strength * self.leap, self.ridge)
+            far = self._attempt(self.bands.around(self.beta), penalty, self.problem.free)
+            if far and far.holds and (last.training <= far.stage.training * slack).all():
+                self.settled_to, self.leap = strength * self.leap, self.leap**2
+            else:
+                self.leap **= 1 / 4
+        return strength >= self.settled_to
 
     def solve(self, penalty: Penalty, free: Mask, polish: bool = False) -> tuple[Stage, float]:
         """The fits, and if they are to be polished, the duality gap of the first."""
-        shape, fits = self.rows.shape, len(self.beta)
-        nothing = np.zeros((fits, 0, shape.width + 1))
-        if self.screening and not self.problem.warm and not self.iterations:
-            share = self._sample.weight.sum() / shape.weight
-            self._solve_band(self._sample, nothing, penalty.times(share), free, 1e-4)
-        least = np.full(fits, np.inf)
+        if self.bands.narrow and not self.problem.warm and not self.iterations:
+            self._start_from_sample(penalty, free)
+        least = None
         while True:
-            screen = _Screen(self.beta, np.zeros(shape.width), self.problem.likelihood.tilt)
-            if self.screening and self.band < shape.rows / 2:
-                screen = replace(screen, precision=self._precision)
-                cutoff = np.quantile(screen.distances(self._sample)[1], self.band / shape.rows)
-                screen = replace(screen, cutoff=float(cutoff) * (1 + 1e-9))
-                bands, lumps = zip(*self.rows.map(screen.split), strict=True)
-                band, lump = Block.joined(bands), np.sum(lumps, axis=0)[:, None]
-            else:
-                band, lump = self._all_rows, nothing
-            gap = self._solve_band(band, lump, penalty, free, self.tolerance, polish)
-            loss, held_out, missed = self.rows.sum(partial(screen.check, self.beta), 4 * fits)
-            if (missed <= self.tolerance * loss / shape.rows).all():
-                self.band = max(0.85 * self.band, 2 * np.sqrt(shape.rows * free.sum()), 200)
-                return Stage(self.beta, loss, held_out), gap + float(missed[0])
-            objective = loss / self.problem.shares + penalty.value(self.beta)
-            if np.isinf(least).all():
-                start = self.rows.sum(partial(screen.check, screen.centre), 4 * fits)[0]
-                least = start / self.problem.shares + penalty.value(screen.centre)
-            self.beta = np.where((objective < least)[:, None], self.beta, screen.centre)
-            least = np.minimum(least, objective)
-            self.band *= 2
+            band = self.bands.around(self.beta)
+            tried = self._attempt(band, penalty, free, polish)
+            if tried and tried.holds:
+                self.beta, self.gradient = tried.fit.beta, tried.fit.gradient
+                self.bands.follow(band, self.beta, forecast=bool(self.visited))
+                return tried.stage, tried.fit.gap + float(tried.missed[0])
+            self.bands.widen(band)
+            if tried:
+                if least is None:
+                    least = self._objective(self._checked(band, self.beta)[0], penalty)
+                objective = self._objective(tried.stage, penalty)
+                self.beta = np.where((objective < least)[:, None], tried.fit.beta, self.beta)
+                least = np.minimum(least, objective)
 
-    def _solve_band(
-        self,
-        band: Block,
-        lumps: Floats,
-        penalty: Penalty,
-        free: Mask,
-        tolerance: float,
-        polish: bool = False,
-    ) -> float:
-        shares = self.problem.shares[:, None]
+    def _objective(self, stage: Stage, penalty: Penalty) -> Floats:
+        return stage.training / self.problem.shares + penalty.value(stage.beta)
+
+    def _attempt(
+        self, band: Band, penalty: Penalty, free: Mask, polish: bool = False
+    ) -> _Attempt | None:
+        """None if the optimum is clearly beyond the band."""
+        rows, shares = self.rows.shape.rows, self.problem.shares[:, None]
+        weight, pull = band.block.training / shares, band.pull / shares
+        system = self._system(band.block, weight, pull, penalty, band.screen.reach)
+        # A band's typical residual is smaller than the table's by its share of the rows.
+        tolerance = self.tolerance * (1 if polish else rows / len(band.block))
+        if (fit := self._solved(system, free, tolerance, polish)).lost:
+            return None
+        stage, missed = self._checked(band, fit.beta)
+        holds = (missed <= self.tolerance * stage.training / rows).all()
+        return _Attempt(fit, stage, missed, bool(holds))
+
+    def _checked(self, band: Band, beta: Floats) -> tuple[Stage, Floats]:
+        loss, held_out, missed = self.rows.sum(partial(band.screen.check, beta), 2 * len(beta))
+        return Stage(beta, loss, held_out), missed
+
+    def _start_from_sample(self, penalty: Penalty, free: Mask) -> None:
+        """One fit, which serves as the start of every fold's."""
+        sample, start = self.bands.sample, BandFit(self.beta[:1], self.gradient[:1])
+        penalty = penalty.times(sample.weight.sum() / self.rows.shape.weight)
+        system = self._system(sample, sample.weight[None], 0 * start.beta, penalty)
+        found = working_set.minimise(system, free, start, 1e-4, warm=False, polish=False)
+        self.beta = np.repeat(found.beta, len(self.beta), axis=0)
+        self.iterations += found.iterations
+
+    def _system(
+        self, block: Block, weight: Floats, pull: Floats, penalty: Penalty, reach: float = np.inf
+    ) -> System:
         # No slope can exceed this, so a larger L1 weight would only unbalance the equations.
-        l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / shares.min())
-        weight, lumps, tilt = (
-            band.training / shares,
-            lumps / shares[..., None],
-            self.problem.likelihood.tilt,
-        )
-        whole = System(band.x, _target(band), weight, lumps, l1, penalty.l2, tilt)
+        l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / self.problem.shares.min())
+        if tilt := self.problem.likelihood.tilt:
+            pull = pull + tilt * block.x.transposed_times(weight)
+        # About the fit's own quantile of all the rows lie below it, but half of a band's.
+        lean = tilt if reach == np.inf else 0.0
+        return System(block.x, target(block), weight, pull, l1, penalty.l2, lean, reach)
+
+    def _solved(self, whole: System, free: Mask, tolerance: float, polish: bool) -> BandFit:
         # Together the folds save Python's overhead, but each must carry the others' columns.
-        used = np.count_nonzero(self.beta, axis=1).max()
-        apart = penalty.sparse and self.beta.any(axis=0).sum() > max(
+        fits, used = len(self.beta), np.count_nonzero(self.beta, axis=1).max()
+        apart = whole.l1.any() and self.beta.any(axis=0).sum() > max(
             1.5 * used, working_set.FEW_COLUMNS
         )
-        groups = np.arange(len(shares)).reshape((-1, 1) if apart else (1, -1))
+        count = fits if apart else min(whole.weight.size // GROUP_CELLS + 1, fits)
 
-        found = []
-        for fits in groups:
-            system, warm = whole.of_fits(fits), bool(self.visited)
-            start = working_set.BandFit(self.beta[fits], self.gradient[fits])
-            found.append(working_set.minimise(system, free, start, tolerance, warm, polish))
-        self.beta = np.vstack([part.beta for part in found])
-        self.gradient = np.vstack([part.gradient for part in found])
+        def solved(group: Ints) -> BandFit:
+            start, warm = BandFit(self.beta[group], self.gradient[group]), bool(self.visited)
+            return working_set.minimise(whole.of_fits(group), free, start, tolerance, warm, polish)
+
+        run = map if apart else in_order
+        found = list(run(solved, np.array_split(np.arange(fits), count)))
         self.iterations += sum(part.iterations for part in found)
-        return found[0].gap
+        return BandFit(
+            np.vstack([part.beta for part in found]),
+            np.vstack([part.gradient for part in found]),
+            gap=found[0].gap,
+            lost=any(part.lost for part in found),
+        )
+
+
+def _ahead(fits: list[Floats]) -> Floats:
+    """The next fit of a geometric path, if its steps keep growing or shrinking as they have."""
+    steps = np.diff(fits, axis=0)
+    size = np.vdot(steps[0], steps[0])
+    growth = np.clip(np.vdot(steps[0], steps[-1]) / size, 0, MOST_GROWTH) if size else 1.0
+    return np.asarray((fits[-1] + growth * steps[-1]) * (fits[-1] != 0))
 
 
 def minimise(problem: Problem, strength: float, watch: bool = False) -> Solution:
@@ -213,24 +212,18 @@ def minimise(problem: Problem, strength: float, watch: bool = False) -> Solution
 def _midway(problem: Problem, beta: Floats) -> Floats:
     """Any point between the two middle values is a median. The usual one is halfway."""
     gaps = np.min(list(problem.rows.map(partial(_nearest_steps, beta))), axis=0)
-    return (
-        np.asarray(beta + (gaps[0] - gaps[1]) / 2)
-        if 0 < gaps.min() <= gaps.max() < np.inf
-        else beta
-    )
+    if not 0 < gaps.min() <= gaps.max() < np.inf:
+        return beta
+    halfway = np.asarray(beta + (gaps[0] - gaps[1]) / 2)
+    # The fit may instead be on a row, but for rounding. Then the loss rises on either side.
+    both = np.array([beta, halfway])
+    losses, _, _ = problem.rows.sum(partial(Screen(both, problem.likelihood.tilt).check, both))
+    return halfway if losses[1] <= losses[0] * (1 + 1e-13) else beta
 
 
 def _nearest_steps(beta: Floats, block: Block) -> tuple[float, float]:
     """How far the only coefficient can rise, and fall, before the fit meets a row."""
     column = block.x.to_array()[0]
-    steps = _residuals(block, beta[None])[0][column != 0] / column[column != 0]
+    steps = residuals(block, beta[None])[0][column != 0] / column[column != 0]
     steps[np.abs(steps) <= 1e-13 * np.abs(beta[0])] = 0
     return steps[steps >= 0].min(initial=np.inf), -steps[steps <= 0].max(initial=-np.inf)
-
-
-def _target(block: Block) -> Floats:
-    return block.y if block.offset is None else block.y - block.offset[0]
-
-
-def _residuals(block: Block, beta: Floats) -> Floats:
-    return _target(block) - block.x.times(beta)
