@@ -1,4 +1,4 @@
-"""What a separation means for each coefficient, and which columns or levels are its cause."""
+"""Which columns or levels are the cause of a separation, in words."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,27 +12,16 @@ from mlecli.errors import NoEstimate, listing, shell_word
 from mlecli.likelihoods import Likelihood
 from mlecli.optimum import formulation
 from mlecli.optimum.separation import proof
-from mlecli.optimum.separation.proof import Separation
 from mlecli.optimum.solving import Optimum
 from mlecli.rows.block import Block
 from mlecli.solvers.newton import iteration
 
 
-def directions(found: Separation, span: Floats) -> dict[int, int | None]:
-    """For each coefficient that diverges, by its flat position, its sign where that is settled.
-
-    `span` is the separation's, in the units of the report and with its rounding cleared.
-    """
-    span = span.reshape(len(span), -1)
-    diverging = np.flatnonzero(span.any(axis=0))
-    signs = found.cone.signs(span[:, diverging].T, found.inside)
-    return dict(zip(diverging.tolist(), signs, strict=True))
-
-
 def note(design: Design, found: Optimum, span: Floats, prior: bool) -> str:
     assert found.separation is not None
     recipe, classes = design.recipe, design.likelihood.classes
-    diverging = np.asarray(span.any(axis=0))
+    diverging, lone = np.asarray(span.any(axis=0)), found.separation.unseen.levels
+    diverging[0, lone] = True
     count = partial(_touched, design.likelihood, found.separation.direction)
     apart, everyone, touched, rows = design.rows.sum(count, 4 * len(diverging))
     scaling = design.scaling
@@ -45,7 +34,7 @@ def note(design: Design, found: Optimum, span: Floats, prior: bool) -> str:
         where += f", in {listing(involved)}" if len(involved) < len(classes) - 1 else ""
     terms = listing((recipe.terms[column] for column in np.flatnonzero(diverging.any(axis=0))), 12)
     remedy = "Leave it out of --unpenalized." if prior else "Use --prior gaussian."
-    if not prior and (better := _better_reference(design, span)):
+    if not prior and not len(lone) and (better := _better_reference(design, span)):
         name, level, left = better
         remedy += f" With --reference {shell_word(f'{name}={level}')}, all but {left} is finite."
     return (

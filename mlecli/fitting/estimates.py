@@ -114,9 +114,9 @@ class Estimates:
 
     @cached_property
     def _moving(self) -> Floats:
-        """(directions, outputs, width): how a separation moves the reported coefficients."""
+        """(directions, outputs, width): how a separation's span moves the reported coefficients."""
         assert self.optimum.separation is not None
-        scaling, span = self.design.scaling, self.optimum.separation.span
+        scaling, span = self.design.scaling, self.optimum.separation.unseen.span
         largest = np.abs(span).max(axis=(1, 2), keepdims=True)
         span = span * (np.abs(span) > 1e-12 * largest)
         sizes = largest / scaling.scale
@@ -126,9 +126,8 @@ class Estimates:
 
     @cached_property
     def directions(self) -> dict[int, int | None]:
-        if (optimum := self.optimum.separation) is None:
-            return {}
-        return divergence.directions(optimum, self._moving)
+        separation = self.optimum.separation
+        return {} if separation is None else separation.signs(self._moving)
 
     def table(self, level: float, exact: bool) -> tuple[Estimate, ...]:
         """`exact` says that the fit passes through every point, so that no p-value is valid."""

@@ -12,14 +12,13 @@ from mlecli.arrays import Floats
 from mlecli.design.used_rows import UsedRows
 from mlecli.model.parts import Training, as_vectors
 from mlecli.model.remembering import remember_columns
+from mlecli.optimum.separation.cone import NEGLIGIBLE
 from mlecli.optimum.separation.proof import Separation
 
 ALIAS_MIXTURES = 2
 """A row is orthogonal to a random mixture of the aliases only if it is so to them all."""
 RIVAL_DIRECTIONS = 64
 """Two levels that diverge opposite ways are pitted against each other by a quarter of these."""
-NEGLIGIBLE = 1e-10
-"""Beside a largest entry of 1, this is rounding."""
 
 
 def remember(
@@ -31,7 +30,7 @@ def remember(
     return replace(
         remember_columns(used, na),
         aliases=as_vectors(_mixtures(np.array(aliases))) if aliases else (),
-        rivals=as_vectors(_rivals(separation)) if separation and len(separation.span) > 1 else (),
+        rivals=as_vectors(_rivals(separation)) if separation and len(separation.unseen) > 1 else (),
     )
 
 
@@ -44,22 +43,9 @@ def _mixtures(aliases: Floats) -> Floats:
 
 
 def _rivals(separation: Separation) -> Floats:
-    """Corners of the separating cone, found by moving each coordinate as far as it may go.
+    """Corners of the separating cone.
 
     They are a sample. A row on which two disagree is surely undetermined; one that only a sliver
     of the cone disputes can be missed.
     """
-    rows, inside = separation.cone.rows, separation.inside
-    points = np.tile(inside / np.abs(inside).max(), (RIVAL_DIRECTIONS, 1))
-    random = np.random.default_rng(0)
-    for point in points:
-        margins, order = rows @ point, random.permutation(len(point))
-        for j, way in zip(order, random.choice([-1.0, 1.0], len(point)), strict=True):
-            slopes = way * rows[:, j]
-            closing = slopes < -NEGLIGIBLE
-            step = (margins[closing] / -slopes[closing]).min(initial=1 - way * point[j])
-            point[j] += way * step
-            margins += slopes * step
-    points = points[np.abs(points).max(axis=1) > np.sqrt(NEGLIGIBLE)]
-    points /= np.abs(points).max(axis=1, keepdims=True)
-    return np.tensordot(np.unique(points.round(12), axis=0), separation.span, 1)
+    return separation.unseen.at(separation.cone.corners(separation.inside, RIVAL_DIRECTIONS))

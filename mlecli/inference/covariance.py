@@ -90,7 +90,7 @@ def covariance(
     sampling, under_prior = design.recipe.weights_are == "sampling", options.prior.prior is not None
     no_model = sampling or not likelihood.has_density
     rank = int((problem.free & problem.is_weight).sum())
-    rank += len(optimum.separation.span) if optimum.separation else 0
+    rank += len(optimum.separation.unseen) if optimum.separation else 0
     wanted = bool(design.clusters) or asked == "robust" or (no_model and asked is None)
 
     doubt = partial(doubt_about, design, optimum, likelihood, options)

@@ -93,7 +93,7 @@ class Tester:
         beta, root = self.optimum.beta[:, columns].ravel()[estimated], root[:, estimated]
         df, freedom, clusters = len(beta), covariance.freedom, self.design.clusters
         separation, unsupported = self.optimum.separation, covariance.unsupported
-        if separation is not None and np.abs(separation.span[..., columns]).max() > 1e-9:
+        if separation is not None and separation.moves(columns):
             return self._none(name, df, "Wald", "a coefficient has no finite estimate")
         if clusters and df >= clusters:
             return self._none(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -34,20 +35,42 @@ def uncertified(why: str) -> NoEstimate:
 class Inverse:
     """The inverse of a matrix H, as `root.T @ root`."""
 
-    root: Floats
+    full_rows: Floats
+    """Those of the root, but for the rows of the `block`."""
     diagonal: Floats
     """Of H."""
     log_determinant: float
     """Of H."""
     convex: bool = True
     """If not, this is the inverse of `made_convex(H)`, which still gives a step downhill."""
+    block: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    """Columns of H that never meet. Their rows of the root have nothing off the diagonal."""
+
+    @cached_property
+    def root(self) -> Floats:
+        if not len(self.block):
+            return self.full_rows
+        root = np.zeros((len(self.diagonal), len(self.diagonal)))
+        root[self.block, self.block] = np.sqrt(self.block_variances)
+        root[np.setdiff1d(np.arange(len(root)), self.block)] = self.full_rows
+        return root
+
+    @property
+    def block_variances(self) -> Floats:
+        """What the block's own rows add to its variances."""
+        return 1 / _positive(self.diagonal[self.block])
 
     def times(self, vectors: Floats) -> Floats:
-        return (vectors @ self.root.T) @ self.root
+        product = (vectors @ self.full_rows.T) @ self.full_rows
+        if len(self.block):
+            product[..., self.block] += vectors[..., self.block] * self.block_variances
+        return product
 
     @property
     def variances(self) -> Floats:
-        return np.asarray(np.einsum("ij,ij->j", self.root, self.root))
+        variances: Floats = np.einsum("ij,ij->j", self.full_rows, self.full_rows)
+        variances[self.block] += self.block_variances
+        return variances
 
     @property
     def inflation(self) -> float:
@@ -60,7 +83,9 @@ def invert(matrix: Floats, extra: Floats | float = 0.0) -> Inverse:
     diagonal = matrix.diagonal() + extra
     block = _diagonal_block(matrix) if len(matrix) > LARGE else np.empty(0, dtype=np.intp)
     if len(block) > len(matrix) // 4 and diagonal[block].min() > 0:
-        return _invert_around(matrix, diagonal, block)
+        rest = np.setdiff1d(np.arange(len(matrix)), block)
+        corner, across = matrix[np.ix_(rest, rest)], matrix[np.ix_(rest, block)]
+        return invert_around(rest, block, corner, across, diagonal)
     return invert_in_order(matrix, diagonal)
 
 
@@ -119,21 +144,27 @@ def _diagonal_block(matrix: Floats) -> Ints:
     return np.arange(len(matrix))[run if apart else slice(0)]
 
 
-def _invert_around(matrix: Floats, diagonal: Floats, block: Ints) -> Inverse:
-    """Eliminate a diagonal block first, which leaves a far smaller matrix to factorise."""
-    rest = np.setdiff1d(np.arange(len(matrix)), block)
-    unit = np.sqrt(diagonal[block])
-    across = matrix[np.ix_(rest, block)] / unit
+def invert_around(
+    rest: Ints, block: Ints, corner: Floats, across: Floats, diagonal: Floats
+) -> Inverse:
+    """Eliminate a diagonal block first, which leaves a far smaller matrix to factorise.
+
+    `corner` is among the `rest`, and `across` between them and the block. `diagonal` is of all.
+    """
+    unit = np.sqrt(_positive(diagonal[block]))
+    across = across / unit
     explained = across @ across.T
-    left = matrix[np.ix_(rest, rest)] - explained
-    inner = invert_in_order(left, diagonal[rest] - explained.diagonal(), diagonal[rest])
-    root = np.zeros(matrix.shape)
-    root[block, block] = 1 / unit
-    root[np.ix_(rest, rest)] = inner.root
-    root[np.ix_(rest, block)] = -(inner.root @ across) / unit
-    return Inverse(
-        root, diagonal, inner.log_determinant + 2 * float(np.log(unit).sum()), inner.convex
-    )
+    left = diagonal[rest] - explained.diagonal()
+    inner = invert_in_order(corner - explained, left, diagonal[rest])
+    rows = np.empty((len(rest), len(diagonal)))
+    rows[:, rest], rows[:, block] = inner.root, -(inner.root @ across) / unit
+    log_determinant = inner.log_determinant + 2 * float(np.log(unit).sum())
+    return Inverse(rows, diagonal, log_determinant, inner.convex, block)
+
+
+def _positive(diagonal: Floats) -> Floats:
+    """A column with no curvature gets the first damping, as a factorisation would give it."""
+    return np.where(diagonal > 0, diagonal, DAMPINGS[1])
 
 
 def square_root(matrix: Floats) -> Floats:
@@ -199,16 +230,18 @@ def _cholesky(matrix: Floats) -> Floats:
 
 
 def dependencies(
-    gram: Floats, most_growth: float, in_order: bool = True
+    gram: Floats, most_growth: float, in_order: bool = True, scale: Floats | None = None
 ) -> tuple[Ints, Floats, Floats]:
     """Find the columns that a Gram matrix cannot tell from combinations of earlier ones.
 
     A column is suspect if its residual on earlier columns needs coefficients above `most_growth`
     to reach length 1. Returns the suspects; for each, the combination that is its residual on the
     sound columns (the earlier ones, if `in_order`); and the length of every column's residual.
+    If other columns have been eliminated from `gram`, `scale` is its diagonal before that.
     """
-    lengths = np.sqrt(np.maximum(gram.diagonal(), 0))
-    root = invert_in_order(gram, gram.diagonal() * (1 + 1e-13)).root
+    scale = gram.diagonal() if scale is None else scale
+    lengths = np.sqrt(np.maximum(scale, 0))
+    root = invert_in_order(gram, gram.diagonal() + 1e-13 * scale, scale).root
     residuals = 1 / root.diagonal()
     root *= lengths
     sound = (np.einsum("ij,ij->i", root, root) <= most_growth**2) & (lengths > 0)

@@ -10,7 +10,7 @@ import numpy as np
 from mlecli.arrays import Floats, Ints
 from mlecli.likelihoods import Likelihood
 from mlecli.machine import reserve
-from mlecli.optimum.separation.cone import CLEARLY, Cone, normalised
+from mlecli.optimum.separation.cone import CLEARLY, Cone, Sparse, stacked
 from mlecli.rows.block import Block
 from mlecli.solvers.posterior import Posterior
 from mlecli.solvers.problem import Problem
@@ -32,13 +32,13 @@ def refuse_diverging(problem: Problem, beta: Floats) -> None:
     reserve(12 * problem.rows.shape.rows * len(support), job, "Use --prior gaussian.")
     margins = problem.rows.map(partial(_margins, likelihood, support[:-shapes]))
     direction = np.zeros(len(beta))
-    direction[support] = Cone(np.vstack([*margins])).furthest(1.0 * ~problem.is_weight[support])
+    direction[support] = Cone(stacked([*margins])).furthest(1.0 * ~problem.is_weight[support])
     if direction[-shapes:].max() > CLEARLY:
         raise SeparatedCuts(problem.original(direction))
 
 
-def _margins(likelihood: Likelihood, columns: Ints, block: Block) -> Floats:
+def _margins(likelihood: Likelihood, columns: Ints, block: Block) -> Sparse:
     """Each as a linear function of the weights and the gaps."""
     x = block.x.select(columns).to_array()
     sides = likelihood.joint_margins(block.response)
-    return normalised(np.hstack([np.vstack([side[0] * x, side[1:]]) for side in sides]).T)
+    return stacked([np.vstack([side[0] * x, side[1:]]).T for side in sides])

@@ -2,7 +2,7 @@
 
 A fit that has nearly stopped improving shows which outcomes could be involved: those it already
 finds unlikely. A separating direction must leave all the others unchanged, which confines it to a
-small subspace. There a linear programme, checked against every row, decides.
+subspace of suspects. There a linear programme, checked against every row, decides.
 """
 
 from dataclasses import dataclass, replace
@@ -13,12 +13,14 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
 from mlecli.machine import reserve
-from mlecli.optimum.separation.cone import Cone, normalised
+from mlecli.optimum.separation import suspects
+from mlecli.optimum.separation.cone import Cone, Sparse, null_space, stacked
+from mlecli.optimum.separation.suspects import Subspace
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import TIE, drift
-from mlecli.solvers.hessian_layout import HessianLayout
-from mlecli.solvers.linalg import MOST_GROWTH, dependencies
 from mlecli.solvers.problem import Problem
+
+SLICE_CELLS = 1_000_000
 
 
 class CompleteSeparation(Exception):
@@ -28,16 +30,37 @@ class CompleteSeparation(Exception):
 
 @dataclass(frozen=True)
 class Separation:
-    """Directions are (..., outputs, width), for the design's columns."""
+    """Directions are for the design's columns."""
 
-    direction: Floats
-    """One along which every separated outcome vanishes."""
-    span: Floats
+    unseen: Subspace
     """The directions that the remaining rows cannot see."""
     cone: Cone
-    """Those of them that separate, as combinations of `span`."""
+    """Those of them that separate."""
     inside: Floats
-    """`direction`, as such a combination."""
+    """A point inside the cone."""
+
+    @property
+    def direction(self) -> Floats:
+        """(outputs, width): one along which every separated outcome vanishes."""
+        return self.unseen.at(self.inside)
+
+    def signs(self, span: Floats) -> dict[int, int | None]:
+        """For each coefficient that diverges, by its flat position, its sign if that is settled.
+
+        `span` is that of `unseen`, in the units of the report and with its rounding cleared.
+        """
+        from scipy.sparse import csr_array, eye_array, hstack
+
+        size = span.shape[1] * span.shape[2]
+        own = eye_array(size, format="csc")[:, self.unseen.levels]
+        functions = hstack([csr_array(span.reshape(len(span), size).T), own], format="csr")
+        diverging = np.flatnonzero(np.diff(functions.indptr))
+        signs = self.cone.signs(functions[diverging], self.inside) if len(diverging) else []
+        return dict(zip(diverging.tolist(), signs, strict=True))
+
+    def moves(self, columns: list[int]) -> bool:
+        in_span = np.abs(self.unseen.span[..., columns]).max(initial=0) > TIE
+        return bool(in_span or np.isin(self.unseen.levels, columns).any())
 
 
 def in_the_limit(likelihood: Likelihood, direction: Floats, block: Block) -> Block:
@@ -58,67 +81,88 @@ def separates_all(problem: Problem, beta: Floats) -> bool:
 
 def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
     """The problem that is left in the limit, started from `beta`, if any rows are separated."""
-    likelihood, rows = problem.at(beta), problem.rows
-    flat = problem.free & problem.penalty.flat & problem.is_weight
-    if separates_all(problem, beta * flat):
-        raise CompleteSeparation(problem.original(beta * flat))
-    support = np.flatnonzero(flat)
-    layout = HessianLayout.of(support, problem)
-    weights = partial(_unsettled, likelihood, problem.shaped(beta), layout.pairs)
-    suspects, combinations, _ = dependencies(
-        layout.summed(rows, weights)[0], MOST_GROWTH, in_order=False
-    )
-    if not len(suspects):
+    _refuse_complete(problem, beta * (problem.free & problem.penalty.flat & problem.is_weight))
+    space, own = suspects.find(problem, beta)
+    if not len(space):
         return None
-    span = np.zeros((len(suspects), len(beta)))
-    span[:, support] = combinations
-    cone = Cone(_constraints(problem, span))
-    inside, apart = cone.interior(beta[support[suspects]])
+    cone = Cone(_constraints(problem, space))
+    of_levels = beta[space.levels] - beta[own] @ space.span[:, 0, space.levels]
+    inside, apart = cone.interior(np.r_[beta[own], of_levels])
     if not apart.any():
         return None
+    own = np.r_[own, space.levels]
     if not apart.all():
-        unseen = _null_space(cone.rows[~apart])
-        span, inside = unseen @ span, unseen @ inside
-        cone = Cone(normalised(_cleaned(cone.rows[apart] @ unseen.T)))
-    if separates_all(problem, inside @ span):
-        raise CompleteSeparation(problem.original(inside @ span))
-    found = Separation(problem.original(inside @ span), problem.original(span), cone, inside)
-    frozen, free = _pivots(span), problem.free.copy()
-    free[frozen] = False
-    direction = problem.basis.original(problem.shaped(inside @ span))
-    limited = problem.original_rows.then(partial(in_the_limit, likelihood, direction))
-    start = beta - np.linalg.solve(span[:, frozen].T, beta[frozen]) @ span
-    return replace(problem, original_rows=limited, free=free, start=start * free), found
+        space, change = _unseen_by(cone.rows[~apart], space)
+        rows, inside = cone.rows[apart] @ change.T, change @ inside
+        rows.data[np.abs(rows.data) <= TIE] = 0
+        cone = Cone(stacked([rows]))
+    direction = space.at(inside)
+    _refuse_complete(problem, direction.ravel())
+
+    span = space.span.reshape(len(space.span), problem.weight_count)
+    frozen = _pivots(span, np.setdiff1d(own, space.levels))
+    free, start = problem.free.copy(), beta.copy()
+    free[frozen] = free[space.levels] = False
+    start[problem.is_weight] -= np.linalg.solve(span[:, frozen].T, beta[frozen]) @ span
+    limit = partial(in_the_limit, problem.at(beta), problem.basis.original(direction))
+    rows = problem.original_rows.then(limit).cached()
+    found = Separation(replace(space, span=problem.original(span)), cone, inside)
+    return replace(problem, original_rows=rows, free=free, start=start * free), found
 
 
-def _constraints(problem: Problem, span: Floats) -> Floats:
-    """Every distinct margin that the directions in `span` change, as a function of them."""
-    project = partial(_margin_rows, problem.likelihood, problem.shaped(span))
+def _refuse_complete(problem: Problem, direction: Floats) -> None:
+    if separates_all(problem, direction):
+        raise CompleteSeparation(problem.original(direction))
+
+
+def _constraints(problem: Problem, space: Subspace) -> Sparse:
+    """Every distinct margin that the directions in `space` change, as a function of them."""
     parts, cells = [], 0
-    for part in problem.rows.map(project):
+    for part in problem.rows.map(partial(_margin_rows, problem.likelihood, space)):
         parts.append(part)
-        cells += 6 * part.size
+        cells += 9 * part.nnz
         reserve(cells, "Proving which rows are separated", "Use --prior gaussian.")
-    return normalised(np.vstack(parts))
+    return stacked(parts)
 
 
-def _margin_rows(likelihood: Likelihood, span: Floats, whole: Block) -> Floats:
-    parts = []
-    for block in whole.slices(1_000_000 // (len(span) * span.shape[1]) + 1):
+def _margin_rows(likelihood: Likelihood, space: Subspace, whole: Block) -> Sparse:
+    from scipy.sparse import csr_array, hstack
+
+    span, parts = space.span, []
+    for block in whole.slices(SLICE_CELLS // ((len(span) + 1) * likelihood.outputs) + 1):
         change, rounding = drift(block.x, span)
         margins = likelihood.margins(change, block.response)
         margins *= np.abs(margins) > rounding[:, None]
-        moved = margins.any(axis=0)
+        rows = csr_array(margins.reshape(len(span), likelihood.outputs * len(block))).T.tocsr()
+        if len(space.levels):
+            rows = hstack([rows, _level_margins(likelihood, space.levels, block)], format="csr")
         # A margin that cannot escape may move neither way.
-        pinned = moved & ~likelihood.escapes(block.response)
-        parts.append(normalised(np.vstack([margins[:, moved].T, -margins[:, pinned].T])))
-    return np.vstack(parts)
+        parts.append(stacked([rows, -rows[~likelihood.escapes(block.response).ravel()]]))
+    return stacked(parts)
 
 
-def _unsettled(
-    likelihood: Likelihood, beta: Floats, pairs: tuple[Ints, Ints], block: Block
-) -> Floats:
-    return likelihood.unsettled(block.eta(beta), block.response, pairs)
+def _level_margins(likelihood: Likelihood, levels: Ints, block: Block) -> Sparse:
+    from scipy.sparse import csr_array
+
+    numbers = np.zeros(block.x.width)
+    numbers[levels] = 1 + np.arange(len(levels))
+    place = block.x.times(numbers).astype(np.intp) - 1
+    rows = np.flatnonzero(place >= 0)
+    signs = likelihood.margins(np.ones((1, len(block))), block.response)[0, rows]
+    return csr_array((signs, (rows, place[rows])), (len(block), len(levels)))
+
+
+def _unseen_by(rows: Sparse, space: Subspace) -> tuple[Subspace, Sparse]:
+    """The part of `space` that these rows cannot see, and its axes as points of the whole."""
+    from scipy.sparse import csr_array, eye_array, vstack
+
+    axes, count = eye_array(len(space), format="csr"), len(space.span)
+    untouched = np.setdiff1d(np.arange(len(space)), rows.indices)
+    mixed = [csr_array(basis) @ axes[columns] for columns, basis in null_space(rows)]
+    spanning = vstack([axes[untouched[untouched < count]], *mixed], format="csr")
+    levels = untouched[untouched >= count]
+    unseen = Subspace(space.at(spanning.toarray()), space.levels[levels - count])
+    return unseen, vstack([spanning, axes[levels]], format="csr")
 
 
 def _not_separated(likelihood: Likelihood, direction: Floats, block: Block) -> tuple[int]:
@@ -127,17 +171,10 @@ def _not_separated(likelihood: Likelihood, direction: Floats, block: Block) -> t
     return (int((~perfect).sum()),)
 
 
-def _cleaned(rows: Floats) -> Floats:
-    return np.asarray(rows * (np.abs(rows) > TIE))
-
-
-def _null_space(rows: Floats) -> Floats:
-    _, lengths, directions = np.linalg.svd(np.linalg.qr(rows, mode="r"))
-    return np.asarray(directions[int((lengths > 1e-8 * lengths[0]).sum()) :])
-
-
-def _pivots(span: Floats) -> Ints:
+def _pivots(span: Floats, among: Ints) -> Ints:
     """Coefficients that, once fixed, leave no direction of `span` open."""
     from scipy.linalg import qr
 
-    return np.asarray(qr(span, mode="r", pivoting=True)[1][: len(span)])
+    if len(span) in (0, len(among)):
+        return among[: len(span)]
+    return np.asarray(among[qr(span[:, among], mode="r", pivoting=True)[1][: len(span)]])
