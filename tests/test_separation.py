@@ -136,3 +136,40 @@ def test_many_ordered_classes_with_rare_levels_reach_their_limit(seed):
     frame["y"] = np.clip(np.rint(grade + 8), 0, 15)
     model, faint = fit(frame, "categorical"), fit(frame, "categorical", "gaussian", lambda_=1e-8)
     assert diverging(model) and 0 < faint.loss - model.loss < 0.01
+
+
+def rare_levels(noise, rows=2400, levels=600):
+    """Enough levels to stay codes. The first of them has no event."""
+    random = np.random.default_rng(0)
+    x, g, h = random.normal(size=rows), np.arange(rows) % levels, random.integers(40, size=rows)
+    eta = x + random.normal(size=levels)[g] - 1
+    y = random.poisson(np.exp(eta)) if noise == "poisson" else 1 * (random.logistic(eta) > 0)
+    frame = pd.DataFrame({"x": x, "g": [f"s{k:03}" for k in g], "h": [f"t{k:02}" for k in h]})
+    return frame.assign(y=y * (g > 0))
+
+
+@pytest.mark.parametrize("noise", ["bernoulli", "poisson"])
+def test_hundreds_of_pure_levels_beside_a_pure_reference(noise):
+    frame = rare_levels(noise).drop(columns="h")
+    mean = frame.groupby("g").y.mean()
+    model = fit(frame, noise)
+    # A level that has no event either could lie above the reference or below it.
+    above = [(f"g[{level}]", 1 if share else None) for level, share in mean[1:].items()]
+    assert diverging(model) == [("(intercept)", -1), *above]
+    mixed = mean.index[(mean > 0) & ((mean < 1) | (noise == "poisson"))]
+    limit = fit(frame[frame.g.isin(mixed)], noise)
+    close(model.log_likelihood, limit.log_likelihood)
+    assert_same(model.to_dict()["coefficients"][1], limit.to_dict()["coefficients"][1], 1e-6)
+    close(model.score(frame).to_dict()["log_likelihood"], limit.log_likelihood)
+
+
+def test_pure_levels_of_two_columns():
+    frame = rare_levels("bernoulli")
+    frame.loc[frame.h == "t07", "y"] = 1
+    rest = frame[frame.h != "t07"]
+    mean = rest.groupby("g").y.mean()
+    mixed = mean.index[(mean > 0) & (mean < 1)]
+    model = fit(frame, "bernoulli", reference={"g": mixed[0]})
+    pure = [(f"g[{level}]", 2 * share - 1) for level, share in mean.drop(mixed).items()]
+    assert diverging(model) == [*pure, ("h[t07]", 1)]
+    close(model.log_likelihood, fit(rest[rest.g.isin(mixed)], "bernoulli").log_likelihood)

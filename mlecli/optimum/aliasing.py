@@ -6,12 +6,14 @@ is aliased when that residual is no larger than the rounding of the values that 
 """
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints
 from mlecli.design.building import ROUNDING, Design
 from mlecli.rows.passes import Rows
+from mlecli.solvers import levels
 from mlecli.solvers.basis import Basis
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies, invert, uncertified
 
@@ -65,14 +67,14 @@ def _in_order(design: Design, rows: Rows, columns: Ints) -> Aliasing:
     rounding = (
         ROUNDING * np.sqrt(shape.weight) * np.maximum(design.size / design.scaling.scale, 0.1)
     )
+    if shape.width - shape.dense > MANY_COLUMNS and _sound(rows, columns, rounding[columns]):
+        return Aliasing()
     basis, aliases = Basis(), {}
     for _ in range(MOST_ROUNDS):
         gram = basis.of(rows).gram(columns)
         noise = rounding.copy()
         if basis:
             noise[basis.columns] = np.abs(basis.combinations) @ rounding
-        if len(columns) > MANY_COLUMNS and not basis and _sound(gram, noise[columns]):
-            return Aliasing()
         while len(columns):
             suspects, combinations, residuals = dependencies(gram, MOST_GROWTH)
             # A suspect's residual is unreliable, but the column's own length bounds it.
@@ -93,11 +95,12 @@ def _in_order(design: Design, rows: Rows, columns: Ints) -> Aliasing:
     raise uncertified("the columns are too close to being combinations of one another")
 
 
-def _sound(gram: Floats, noise: Floats) -> bool:
+def _sound(rows: Rows, columns: Ints, noise: Floats) -> bool:
     """Whether no column is near a combination of all the others, which is quick for levels."""
-    variances = invert(gram).variances
-    modest = variances @ gram.diagonal() <= MOST_GROWTH**2
-    return bool(modest and (np.minimum(1 / variances, gram.diagonal()) > np.square(noise)).all())
+    inverse = levels.invert_arrow(levels.summed_arrow(rows, columns, attrgetter("weight")))
+    variances, squares = inverse.variances, inverse.diagonal
+    modest = variances @ squares <= MOST_GROWTH**2
+    return bool(modest and (np.minimum(1 / variances, squares) > np.square(noise)).all())
 
 
 def _plainly_sound(design: Design, rows: Rows, columns: Ints) -> bool:

@@ -23,12 +23,16 @@ def are_many(rows: Rows, columns: int) -> bool:
 def summed_arrow(rows: Rows, columns: Ints, weights: Weights) -> Arrow:
     """Of these columns, numbered in the order given. `weights` gives a block's one set."""
     result = len(columns) * (rows.shape.dense + 1)
-    blocks, rest, levels, corner, across, diagonal = rows.sum(partial(_sums, columns, weights), 4, result)
+    blocks, rest, levels, corner, across, diagonal = rows.sum(
+        partial(_sums, columns, weights), 4, result
+    )
     # Every block has the same two lists of columns.
     return Arrow(rest // blocks, levels // blocks, corner, across, diagonal)
 
 
-def _sums(columns: Ints, weights: Weights, block: Block) -> tuple[int, Ints, Ints, Floats, Floats, Floats]:
+def _sums(
+    columns: Ints, weights: Weights, block: Block
+) -> tuple[int, Ints, Ints, Floats, Floats, Floats]:
     arrow = Arrows(block.x.select(columns)).of(weights(block).reshape(1, -1))
     return 1, arrow.rest.copy(), arrow.levels.copy(), arrow.corner, arrow.across, arrow.diagonal
 

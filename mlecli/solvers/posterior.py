@@ -12,9 +12,11 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.block import Block
+from mlecli.solvers import levels
+from mlecli.solvers.arrow import Arrow
 from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.linalg import Inverse, invert
-from mlecli.solvers.problem import Problem
+from mlecli.solvers.problem import Penalty, Problem
 
 LARGEST_GRAMS = 30_000_000
 """The floats that the folds' Gram matrices may take together."""
@@ -59,7 +61,20 @@ class Posterior:
     def inverse(self, beta: Floats, strength: float, support: Ints) -> Inverse:
         """Of the whole objective's Hessian."""
         penalty = self.problem.penalty.times(strength)
-        return invert(*penalty.added_to(self.hessian(beta, support), support))
+        return inverted(self.compact_hessian(beta, support), penalty, support)
+
+    def sets_levels_apart(self, support: Ints) -> bool:
+        """Whether the Hessian there is best kept as an arrow."""
+        likelihood, plain = self.likelihood, self.problem.penalty.mix is None
+        simple = likelihood.outputs == 1 and not likelihood.shape_count and likelihood.convex
+        return simple and plain and levels.are_many(self.rows, len(support))
+
+    def compact_hessian(self, beta: Floats, support: Ints) -> Floats | Arrow:
+        if not self.sets_levels_apart(support):
+            return self.hessian(beta, support)
+        pairs, shaped = HessianLayout.of(support, self.problem).pairs, self.problem.shaped(beta)
+        curvature = partial(_curvature, self.likelihood, shaped[None], pairs, None)
+        return levels.summed_arrow(self.rows, support, curvature)
 
     def fold_hessians(self, beta: Floats, supports: Ints) -> Floats:
         """Each fold's own, in its own row of `supports`."""
@@ -128,8 +143,21 @@ class QuadraticPosterior(Posterior):
         held = hessians[np.arange(len(beta))[:, None, None], rows, columns]
         return np.asarray((hessians[-1][rows, columns] - held) / self.shares[:, None, None])
 
+    def sets_levels_apart(self, support: Ints) -> bool:
+        return False
+
     def hessian_price(self, size: int) -> float:
         return 1 + size / 100
+
+
+def inverted(
+    hessian: Floats | Arrow, penalty: Penalty, support: Ints, damping: float = 0.0
+) -> Inverse:
+    """The inverse of the objective's Hessian, from the loss's, with `damping` on its diagonal."""
+    if isinstance(hessian, Arrow):
+        return levels.invert_arrow(hessian, 2 * penalty.l2[support] + damping)
+    matrix, extra = penalty.added_to(hessian, support)
+    return invert(matrix, extra + damping)
 
 
 def _eta(block: Block, beta: Floats, used: Ints | None) -> Floats:

@@ -7,11 +7,12 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.machine import reserve
-from mlecli.solvers.linalg import Inverse, invert, is_convex, made_convex
+from mlecli.solvers.arrow import Arrow
+from mlecli.solvers.linalg import Inverse, is_convex, made_convex
 from mlecli.solvers.newton import active_set
 from mlecli.solvers.newton.class_blocks import Classes
 from mlecli.solvers.newton.guide import Guide
-from mlecli.solvers.posterior import Evaluation, Posterior
+from mlecli.solvers.posterior import Evaluation, Posterior, inverted
 from mlecli.solvers.problem import Penalty
 
 UNMOVED = 1e-8
@@ -77,7 +78,8 @@ class SmoothSteps(Steps):
         super().__init__(posterior, free)
         self.support = np.flatnonzero(free)
         self.history: deque[tuple[Floats, Floats]] = deque(maxlen=10)
-        self.hessian = rough_hessian
+        self.hessian: Floats | Arrow | None = rough_hessian
+        self.as_arrow = posterior.sets_levels_apart(self.support)
         self.guide: Guide | None = None
         if rough_hessian is None and (classes := Classes.of(posterior, free)):
             self.guide = Guide(classes)
@@ -85,12 +87,17 @@ class SmoothSteps(Steps):
         self.inverted_at = 0.0
 
     def price(self) -> float:
-        return self.posterior.hessian_price(len(self.support))
+        shape = self.posterior.rows.shape
+        # An arrow costs as its other columns do, which are at most these.
+        others = len(self.support) - (len(self.support) - shape.dense) // max(shape.factors, 1)
+        return self.posterior.hessian_price(others if self.as_arrow else len(self.support))
 
     def evaluate(self, beta: Floats) -> Evaluation:
         if self.due:
             self.hessian = self.inverse = None  # Free the old ones first.
-        return self.posterior.evaluate(beta, self.support if self.due else None)
+        return self.posterior.evaluate(
+            beta, self.support if self.due and not self.as_arrow else None
+        )
 
     def step(self, beta: Floats, now: Evaluation, penalty: Penalty) -> Floats:
         if self.due:
@@ -118,14 +125,14 @@ class SmoothSteps(Steps):
         if self.due or self.hessian is None:
             self.hessian, self.inverse = now.hessian, None
             if self.hessian is None:
-                self.hessian = self.posterior.hessian(beta.mean(axis=0), self.support)
+                self.hessian = self.posterior.compact_hessian(beta.mean(axis=0), self.support)
             self.due, self.taken_at, self.wasted = False, beta, 0
             self.history.clear()
         strength = float(penalty.l2.sum())
         slack = 1.0 if len(beta) == 1 or len(self.support) < 300 else 1.7
         if self.inverse is None or not strength / slack <= self.inverted_at <= strength * slack:
             self.inverse = None
-            self.inverse = invert(*penalty.added_to(self.hessian, self.support))
+            self.inverse = inverted(self.hessian, penalty, self.support)
             self.inverted_at = strength
         return self.inverse
 
@@ -134,9 +141,8 @@ class SmoothSteps(Steps):
             return -self.guide.damped(gradient * self.free, penalty, damping)
         step = np.zeros_like(gradient)
         if self.hessian is not None:
-            hessian, extra = penalty.added_to(self.hessian, self.support)
             self.inverse = None  # Making it again costs less than holding two.
-            inverse = invert(hessian, extra + damping)
+            inverse = inverted(self.hessian, penalty, self.support, damping)
             step[:, self.support] = -inverse.times(gradient[:, self.support])
         return step
 
