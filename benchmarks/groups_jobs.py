@@ -32,6 +32,21 @@ def panel(rows, levels, respond):
     return make
 
 
+def careers(seed):
+    """Ten years of each worker. Each year one in 25 moves, mostly to a firm nearby."""
+    rng, workers, firms, years = np.random.default_rng(seed), 150_000, 4_000, 10
+    jumps = np.rint(8 * rng.standard_t(3, (workers, years))) * (rng.random((workers, years)) < 0.04)
+    firm = (
+        rng.integers(firms, size=(workers, 1)) + jumps.cumsum(axis=1).astype(int)
+    ).ravel() % firms
+    worker = np.repeat(np.arange(workers), years)
+    effects = rng.normal(0, 0.6, workers)[worker] + rng.normal(0, 0.6, firms)[firm]
+    x = rng.normal(size=(COLUMNS, len(worker))) + 0.2 * effects
+    y = amounts(rng, rng.normal(0, 0.2, COLUMNS) @ x + effects)
+    columns = {f"x{j + 1}": own for j, own in enumerate(x)}
+    return pl.DataFrame({"worker": worker, "firm": firm} | columns | {"y": y})
+
+
 def amounts(rng, eta):
     return eta + rng.normal(size=len(eta))
 
@@ -98,6 +113,13 @@ CONTESTS = [
         "absorbed",
         "1,500,000 rows, 150,000 x 4,000 levels",
         WAGES,
+        ("--absorb", "worker,firm"),
+        *("fixest", "feols", f"y ~ {FEATURES} | worker + firm"),
+    ),
+    contest(
+        "absorbed, few movers",
+        "1,500,000 rows, 150,000 x 4,000 levels",
+        cached("careers-1500000", careers),
         ("--absorb", "worker,firm"),
         *("fixest", "feols", f"y ~ {FEATURES} | worker + firm"),
     ),

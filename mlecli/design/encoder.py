@@ -193,7 +193,7 @@ class Encoder:
             self.offset(chunk),
             None if self.clusters is None else self.clusters(chunk),
             groups=self.groups(chunk) if self.coders else None,
-            z=self.z(chunk) if self.coders else None,
+            z=self.z(chunk) if self.coders and not self.recipe.absorbs else None,
         )
 
 

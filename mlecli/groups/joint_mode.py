@@ -53,10 +53,12 @@ class Sweep:
     columns: Floats
     leans: Floats
     """(columns, effects)."""
+    shared: bool = False
+    """Whether the columns are another's. If not, sweeping them again uses them up."""
 
     @classmethod
     def none(cls, x: Floats, z: Indicators) -> "Sweep":
-        return cls(x, np.zeros((len(x), z.size)))
+        return cls(x, np.zeros((len(x), z.size)), shared=True)
 
     def again(
         self, z: Indicators, solver: EffectSolver, curvature: Floats, precision: float, left: float
@@ -71,7 +73,7 @@ class Sweep:
 
         sums, lengths = map(np.array, zip(*shared_out(measured, self.columns, z.rows), strict=True))
         change = solver.solve(sums - precision * self.leans, left**2 * np.abs(lengths))
-        columns = np.empty(self.columns.shape)
+        columns = np.empty(self.columns.shape) if self.shared else self.columns
 
         def subtract(at: int) -> None:
             np.subtract(self.columns[at], z.times(change[at]), out=columns[at])

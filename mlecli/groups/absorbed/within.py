@@ -79,7 +79,7 @@ class Within:
         self, panel: PanelData, columns: Floats, solver: Projection, curvature: Floats
     ) -> tuple[Sweep, Floats]:
         """The columns and their Gram matrix, with any that the effects absorb down to rounding."""
-        sweep = Sweep.none(columns, panel.z)
+        sweep = Sweep(columns, np.zeros((len(columns), panel.z.size)))
         before = np.einsum("jr,jr,r->j", columns, columns, curvature)
         for _ in range(MOST_SWEEPS):
             sweep = sweep.again(panel.z, solver, curvature, 0.0, SWEPT)

@@ -110,7 +110,7 @@ def _swept(optimum: Optimum, within: Within) -> Problem:
         x=Matrix(problem.width, columns, panel.columns, np.empty((0, rows), dtype=np.intp)),
         offset=(at.eta - at.coefficients[: len(columns)] @ columns)[None],
         index=np.arange(rows),
-        leverage=_leverage(within, within.design),
+        leverage=_leverage(within, within.design) if panel.block.cluster is None else None,
     )
     if block.cluster is not None:  # Each pass would otherwise sort its rows by cluster.
         block = block.take(np.argsort(block.cluster))

@@ -133,9 +133,7 @@ class CrossTable:
 
     def components(self) -> tuple[Ints, Ints]:
         """For the codes down and across, the sets that shared rows connect, numbered from 0."""
-        # Codes across are connected if they meet the same code down, as neighbours in its cells.
-        joined = self.down[1:] == self.down[:-1]
-        ends = self.across[:-1][joined], self.across[1:][joined]
-        graph = csr_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(self.shape[1],) * 2)
-        sets = csgraph.connected_components(graph, directed=False)[1].astype(np.intp)
-        return sets[self.across[self.starts[:-1]]], sets
+        nodes, starts = sum(self.shape), np.pad(self.starts, (0, self.shape[1]), mode="edge")
+        edges = np.ones(len(self.across)), self.across + self.shape[0], starts
+        sets = csgraph.connected_components(csr_array(edges, shape=(nodes, nodes)), False)[1]
+        return sets[: self.shape[0]].astype(np.intp), sets[self.shape[0] :].astype(np.intp)

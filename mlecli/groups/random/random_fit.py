@@ -175,9 +175,14 @@ class RandomFitter(GroupedFitter):
 
     @cached_property
     def _most_freedom(self) -> Floats:
-        """Under squared error they are Satterthwaite's as they stand."""
+        """Under squared error they are Satterthwaite's as they stand, except at a correlation of
+        1, where his formula takes the correlation for known."""
         recipe, panel = self.design.recipe, self.peak.marginal.panel
-        if self.likelihood.quadratic:
+        tied = any(
+            np.linalg.matrix_rank(root, rtol=1e-12) < np.count_nonzero(root.diagonal())
+            for root in self.peak.at.roots
+        )
+        if self.likelihood.quadratic and not tied:
             return np.full(recipe.width, np.inf)
         groupings = [recipe.groups[at] for at in largest_first(recipe.groups)]
         return containment(groupings, panel, recipe.terms)

@@ -58,7 +58,8 @@ class Restricted(MarginalLikelihood):
             elimination = eliminate(self.tiling, z, panel.weight)
             target = self.likelihood.on_eta_scale(panel.response.y) - panel.offset
             columns = np.vstack([panel.x, target - self.origin @ panel.x])
-            sweep = Sweep.none(columns, z).again(z, elimination, panel.weight, 1.0, 0.0)
+            sweep = Sweep(columns, np.zeros((len(columns), z.size)))
+            sweep = sweep.again(z, elimination, panel.weight, 1.0, 0.0)
             self.latest.clear()
             self.latest[key] = _Swept(
                 elimination,
