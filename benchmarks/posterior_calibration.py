@@ -10,6 +10,7 @@ out; as that depends on the data alone, the other ranks stay uniform.
 """
 
 import argparse
+import re
 import warnings
 import zlib
 from collections import defaultdict
@@ -110,7 +111,7 @@ def level_effects(groups, a, g, truth, rng):
     if groups == "intercepts":
         truth["sd[g]"] = spreads[0]
         return spreads[0] * first[g]
-    r = 2 * rng.beta(2, 2) - 1
+    r = rng.uniform(-1, 1)
     truth.update({"sd[g: (intercept)]": spreads[0], "sd[g: a]": spreads[1]})
     truth["cor[g: (intercept), a]"] = r
     return spreads[0] * first[g] + spreads[1] * (r * first + np.sqrt(1 - r * r) * second)[g] * a
@@ -206,14 +207,14 @@ def report(title, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=200, help="for each likelihood and prior")
-    parser.add_argument("--only", default="", help="the likelihoods whose name contains this")
+    parser.add_argument("--only", default="", help="a pattern for the likelihood, prior and groups")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     cells = [(noise, prior, None) for noise in NOISES for prior in PRIORS]
     cells += [(noise, "none", groups) for noise in WITH_GROUPS for groups in GROUPS]
     by_noise, by_prior = defaultdict(list), defaultdict(list)
     for noise, prior, groups in cells:
-        if arguments.only in noise:
+        if re.search(arguments.only, f"{noise} {prior} {groups}"):
             results = [ranks(noise, prior, groups, run) for run in range(arguments.runs)]
             by_prior[f"groups, {groups}" if groups else prior] += results
             if not groups:

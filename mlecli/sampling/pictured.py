@@ -103,7 +103,10 @@ def _of_others(run: Certified) -> dict[int, tuple[Floats, Floats]]:
             unknowns[:, column] = coordinates
             values = run.quantities(unknowns)[:, first:]
             (moved,) = np.nonzero(np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0))
-            for place in moved if len(moved) == 1 else ():
+            if len(moved) > 1:  # A slope's spread moves its intercept's too, but not in proportion.
+                ratios = values[:, moved] / np.exp(coordinates)[:, None]
+                moved = moved[np.isclose(ratios[0], ratios[-1], atol=0)]
+            for place in moved:
                 slope = np.abs(np.gradient(values[:, place], coordinates))
                 priors[first + int(place)] = (
                     values[:, place],
