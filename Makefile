@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MLECLI := $(BIN)/mlecli
 DEMOS := $(addprefix demo-,gaussian bernoulli categorical binomial poisson laplace uniform \
-	coin separation groups mixture pipeline effects cluster tutorial)
+	coin posterior separation groups mixture pipeline effects cluster tutorial)
 
 .PHONY: demo demos $(DEMOS) test lint install-check bench coverage
 
@@ -36,6 +36,10 @@ demo-uniform: .venv/installed
 
 demo-coin: .venv/installed
 	$(MLECLI) fit sample_data/coin.csv --positive heads --explain
+	$(MLECLI) fit sample_data/coin.csv --positive heads --prior beta --prior-counts 20,20 --explain
+
+demo-posterior: .venv/installed
+	$(MLECLI) sample sample_data/sparse.csv --noise gaussian --prior laplace --loo
 
 demo-separation: .venv/installed
 	@echo "The MLE does not exist, so the first command exits with 3. A prior rescues the fit."

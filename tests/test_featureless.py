@@ -53,6 +53,10 @@ def test_ten_heads_in_ten(label, keywords, p):
     assert model.parameters["p"] == pytest.approx(p / 12)
 
 
+def test_the_refusal_of_ten_heads_names_the_prior():
+    assert "--prior beta" in refusal(mlecli.NoEstimate, mlecli.fit, column(["heads"] * 10))
+
+
 def test_a_flat_beta_leaves_the_mode_at_the_edge_and_gives_the_rule_of_succession(tmp_path):
     frame = column(["yes"] * 10)
     mlecli.fit(frame, prior="beta", prior_counts=1).save(tmp_path / "coin.json")

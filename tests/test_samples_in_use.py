@@ -1,6 +1,7 @@
 """A sampled posterior: its report, its files, and its predictions."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from arviz_stats.base import array_stats
 from pandas.testing import assert_frame_equal
 from scipy import special, stats
 from support import SAMPLES, cli, refusal, settings, simulate, written
+from test_streaming import tiny_blocks, untidy
 
 import mlecli
 from mlecli import BadInput
@@ -153,3 +155,25 @@ def test_a_level_is_predicted_with_its_own_effect_and_a_new_one_with_the_prior(t
     assert slope["estimate"] == pytest.approx(sample.coefficients.estimate[1], abs=0.1)
     (mean,) = opened.effects(frame, at="x=3").to_dict()["effects"]
     assert mean["std_error"] == pytest.approx(400**-0.5, rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["sampled", "die", "mean"])
+def test_saved_posteriors_of_this_format_still_predict(name):
+    path = Path(__file__).parent / "saved_models" / "v2" / "posteriors" / f"{name}.json"
+    expected = pd.read_csv(path.with_suffix(".predicted.csv"))
+    interval = ["--interval"] * expected.columns[-1].startswith("upper")
+    got = cli("predict", path, path.with_name("rows.csv"), *interval).csv
+    assert_frame_equal(got[expected.columns], expected, rtol=1e-10)
+    assert "Bayes' rule" in cli("show", path, "--explain").out
+
+
+def test_rows_on_disk_and_in_other_processes_give_the_same_posterior(tmp_path):
+    path = written(untidy("poisson"), tmp_path / "data.csv")
+    keywords = {"noise": "poisson", "formula": "y ~ a", "weights": "w", "ess": 100, "loo": True}
+    whole = mlecli.sample(path, **keywords)
+    with tiny_blocks(6000) as small:
+        streamed = mlecli.sample(path, **keywords, **small)
+    ours, theirs = streamed.coefficients, whole.coefficients
+    assert ((ours.estimate - theirs.estimate).abs() < 0.25 * theirs.std_error).all()
+    ours, theirs = (each.to_dict()["loo"]["log_likelihood"] for each in (streamed, whole))
+    assert ours == pytest.approx(theirs, abs=1)

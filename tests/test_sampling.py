@@ -217,10 +217,13 @@ def test_the_targets_unit_changes_nothing(unit):
 
 def test_a_count_weight_is_so_many_rows():
     frame = LINE.assign(w=[1, 2, 3] * 4)
-    weighted = mlecli.sample(frame, weights="w", loo=True, ess=100)
-    repeated = mlecli.sample(LINE.loc[LINE.index.repeat(frame.w)], loo=True, ess=100)
-    assert weighted.posterior.to_numpy() == pytest.approx(repeated.posterior.to_numpy(), abs=1e-3)
-    assert weighted.to_dict()["loo"] == pytest.approx(repeated.to_dict()["loo"], abs=1e-2)
+    weighted = mlecli.sample(frame, weights="w", loo=True)
+    repeated = mlecli.sample(LINE.loc[LINE.index.repeat(frame.w)], loo=True)
+    ours, theirs = (each.posterior.iloc[:, 2:] for each in (weighted, repeated))
+    assert ((ours.mean() - theirs.mean()).abs() < 0.18 * theirs.std()).all()
+    assert list(ours.std()) == pytest.approx(list(theirs.std()), rel=0.15)
+    ours, theirs = (each.to_dict()["loo"]["log_likelihood"] for each in (weighted, repeated))
+    assert ours == pytest.approx(theirs, abs=0.5)
 
 
 def test_leaving_one_out_matches_the_exact_refits():

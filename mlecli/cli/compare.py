@@ -22,7 +22,9 @@ CANDIDATES = {
     ),
 }
 SETTINGS = flags.of(NoiseOptions, "link", "quantile", "shape")
-PENALTY = flags.of(PriorOptions, without=("prior", "lambda_", "prior_scale", "tune"))
+PENALTY = flags.of(
+    PriorOptions, without=("prior", "lambda_", "prior_scale", "prior_mean", "prior_counts", "tune")
+)
 COLUMNS, READING = flags.of(ColumnOptions), flags.READING_ANYWHERE
 
 

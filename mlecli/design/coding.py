@@ -110,10 +110,12 @@ def _check_classes(
     if len(counts) == 1:
         after = f" ({'; '.join(dropped)})" if dropped else ""
         keep = "Keep the dropped rows, add" if dropped else "Add"
+        is_coin = not (used.recipe.features or used.recipe.groups or kind.support.ordered)
+        coin = " For a coin, --prior beta gives an estimate." if is_coin else ""
         raise NoEstimate(
             f"The target {name!r} has a single class: every row used is "
             f"{next(iter(counts))!r}{after}.",
-            f"{keep} rows of another class, or choose another --target.",
+            f"{keep} rows of another class, or choose another --target.{coin}",
         )
     if used.recipe.target.expression.labels:  # A condition, which can only be 0 or 1.
         return

@@ -12,9 +12,28 @@ import pandas as pd
 
 import mlecli
 from mlecli.model.storage import VERSION
+from mlecli.sampling import summary
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from support import KINDS, SAMPLES, example, simulate, written
+
+
+def save_posteriors(folder):
+    """A few draws show the format as well as a thousand."""
+    folder.mkdir(exist_ok=True)
+    summary.KEPT_DRAWS = 12
+    frame = simulate("poisson", 60).round(3)
+    rows = written(frame[:4].assign(g=["p", "q", "r", "new"]), folder / "rows.csv")
+    grouped = {"formula": "y ~ a + (1 + a | g)", "noise": "negative-binomial", "prior": "laplace"}
+    models = {
+        "sampled": mlecli.sample(frame, loo=True, **grouped),
+        "die": mlecli.fit(frame[["g"]], prior="dirichlet"),
+        "mean": mlecli.fit(frame[["b"]], prior="laplace", prior_mean=45, prior_scale=2),
+    }
+    for name, model in models.items():
+        model.save(folder / f"{name}.json")
+        predicted = model.predict(rows, interval=model.uncertainty is not None)
+        written(predicted, folder / f"{name}.predicted.csv")
 
 
 def main():
@@ -35,6 +54,7 @@ def main():
         model.save(grouped / f"{kind}.json")
         predicted = model.predict(pupils, interval=kind == "random")
         written(pupils.join(predicted), grouped / f"{kind}.predicted.csv")
+    save_posteriors(folder / "posteriors")
     (folder := folder / "mixtures").mkdir(exist_ok=True)
     mixture = mlecli.mixture(SAMPLES / "geyser.csv")
     mixture.save(folder / "geyser.json")

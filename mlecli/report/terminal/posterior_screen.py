@@ -119,9 +119,10 @@ def _quality(model: Fitted, sampling: Sampling) -> Iterator[tuple[str, str]]:
     yield (
         "certified",
         f"R-hat {sampling.r_hat:.3f}, effective draws {sampling.ess_bulk:,.0f} (bulk) and "
-        f"{sampling.ess_tail:,.0f} (tail), {counted(sampling.divergences, 'divergence')}",
+        f"{sampling.ess_tail:,.0f} (tail)",
     )
-    yield "sampler", f"{sampling.draws:,} draws in {sampling.chains} chains, seed {sampling.seed}"
+    made = f"{sampling.draws:,} draws in {sampling.chains} chains (seed {sampling.seed})"
+    yield "sampler", f"{made}, {counted(sampling.divergences, 'divergence')}"
 
 
 def posterior_derivation(model: Fitted, sampling: Sampling) -> Page:

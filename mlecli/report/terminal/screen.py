@@ -400,7 +400,7 @@ def quality(model: Fitted) -> Iterator[tuple[str, str]]:
     recipe = model.recipe
     has_posterior = recipe.weights_are != "sampling" and not (recipe.clusters or recipe.absorbs)
     if model.prior and has_posterior and not (model.uncertainty or model.update):
-        yield "intervals", "a corner has none; mlecli sample draws the whole posterior"
+        yield "intervals", "none here; mlecli sample draws them from the whole posterior"
     solver = model.optimizer
     steps = counted(solver.iterations, "iteration")
     yield (
