@@ -142,6 +142,7 @@ def test_another_mean_is_the_joint_peak_and_is_integrated(noise, prior):
         ({"prior": "beta", "prior_counts": (2, 2, 2)}, "3 counts for 2"),
         ({"prior": "beta", "prior_scale": 1}, "--prior-counts"),
         ({"prior": "beta", "noise": "poisson"}, "does not suit"),
+        ({"prior": "beta", "exponentiate": True}, "--exponentiate"),
         ({"prior": "beta", "offset": "x"}, "offset"),
         ({"prior": "gaussian", "prior_counts": 2}, "--prior beta"),
         ({"prior": "gaussian", "prior_mean": 1}, "--prior-scale"),
@@ -169,3 +170,11 @@ def test_the_picture_has_the_curves(tmp_path, name, options, curves):
     path = tmp_path / "fit.svg"
     assert cli("fit", SAMPLES / f"{name}.csv", "-x", "", *options, "--plot", path).status == 0
     assert all(f">{curve}<" in path.read_text() for curve in curves)
+
+
+@pytest.mark.parametrize("noise", ["gaussian", "lognormal", "gamma", "poisson"])
+def test_a_likelihoods_curve_peaks_at_the_estimate(noise):
+    model = mlecli.fit(column([3, 9, 4, 1, 7]), noise=noise, diagnostics=True)
+    (curve,) = model.diagnostics.bayes
+    peak = curve.grid[curve.likelihood.argmax()]
+    assert peak == pytest.approx(model.parameters[curve.name], rel=0.01)

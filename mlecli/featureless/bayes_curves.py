@@ -90,7 +90,9 @@ def counts_of(design: Design) -> tuple[Sequence[str], Floats]:
 def of_fit(fit: Fitter) -> tuple[BayesCurves, ...]:
     """The likelihood alone, if there are no features and it has a peak of some width."""
     design, likelihood = fit.design, fit.likelihood
-    if design.recipe.features or not (likelihood.summed and likelihood.has_density) or fit.exact:
+    if design.recipe.features or design.recipe.groups:
+        return ()
+    if not (likelihood.summed and likelihood.has_density) or fit.exact:
         return ()
     if not likelihood.support.plain_numbers and design.recipe.offset is None:
         return of_chances(*counts_of(design), None)
@@ -99,7 +101,7 @@ def of_fit(fit: Fitter) -> tuple[BayesCurves, ...]:
     points = reaches(float(fit.optimum.beta[0, 0]), likelihood.unit(design.target_spread))
     ends = span(points, log_likelihoods(design.rows, likelihood, points), SHOWN_FALL)
     grid = np.linspace(*ends, POINTS)
-    means = likelihood.mean(grid[None] + design.scaling.lift)
-    name = next(likelihood.distribution(fit.estimates.values, Precision(0.95))).name
-    shown = grid + design.scaling.lift if name == "mu" else means[0]
+    etas = (grid + design.scaling.lift)[:, None, None]
+    usual = [next(likelihood.distribution(eta, Precision(0.95))) for eta in etas]
+    name, shown = usual[0].name, np.array([each.value for each in usual])
     return (BayesCurves(name, shown, log_likelihoods(design.rows, likelihood, grid)),)

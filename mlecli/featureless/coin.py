@@ -74,6 +74,11 @@ class Coin:
     def of(cls, surveyed: Survey, options: Options) -> "Coin":
         prior = COUNT_PRIORS[str(options.prior.prior)]
         check_bare(surveyed.used.recipe, f"--prior {prior.name}")
+        if options.inference.exponentiate:
+            raise BadInput(
+                f"--exponentiate does not suit a {prior.name} prior, which is on probabilities.",
+                "Leave it out.",
+            )
         if prior.two_sided:
             surveyed = _with_both_labels(surveyed, options.columns.positive)
         design = building.build(surveyed, options)
@@ -179,7 +184,7 @@ class Coin:
             optimizer=Certificate("closed form", 0, 0.0),
             notes=design.notes,
             defaults=tuple(name for name, default in chosen.items() if default),
-            exponentiate=options.inference.exponentiate,
+            exponentiate=False,
             target_spread=design.target_spread,
             predictor=predictor,
             level=level,

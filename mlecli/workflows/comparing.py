@@ -79,6 +79,8 @@ def compare(
 ) -> Compared:
     named_noises = _listed("--noise", noises, list(LIKELIHOODS))
     named_priors = _listed("--prior", priors, ["none", *PRIORS])
+    if options.prior.prior_mean is not None:
+        raise BadInput("--prior-mean does not suit compare.", "Leave it out.")
     Suited([]).check_comparable(named_noises)
     labelled = usual_noise(ORDERED_LABELS) if options.columns.order is not None else None
     reading = _options_for(options, next(iter(named_noises), labelled), "gaussian")
