@@ -19,6 +19,8 @@ from mlecli.tails import critical_value, critical_values, p_values
 
 SLAB_CELLS = 2_000_000
 MOST_ALIAS_NOTES = 10
+FLAT_ERROR = 1e4
+"""Of the weight of a standardised column. Where the Hessian is singular, a larger is rounding."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Estimates:
         figures = np.full((*values.shape, 6), np.nan)
         figures[..., 0] = values
         if covariance is not None:
-            errors = np.where(self._fitted & ~self.unsupported, self.errors, np.nan)
+            errors = np.where(self._fitted & ~self.unsupported & ~self.flat, self.errors, np.nan)
             freedom = np.array(covariance.freedom or np.inf)
             if covariance.freedoms is not None:
                 freedom = covariance.freedoms
@@ -170,6 +172,15 @@ class Estimates:
         unsupported.flat[list(self.directions)] = False
         return unsupported
 
+    @cached_property
+    def flat(self) -> Mask:
+        """The finite estimates that can move far with no change that the likelihood shows."""
+        if self.covariance is None or not self.optimum.solution.flat:
+            return np.zeros(self.values.shape, dtype=bool)
+        flat = self.errors * self.design.scaling.scale > FLAT_ERROR
+        flat.flat[list(self.directions)] = False
+        return np.asarray(flat)
+
     @property
     def _fitted(self) -> Mask:
         """All but the constant columns that a prior holds at 0."""
@@ -185,6 +196,15 @@ class Estimates:
             yield f"Constant in the rows used, so given weight 0: {listing(held)}"
         if self.directions:
             yield divergence.note(self.design, self.optimum, self._moving, self.setup.has_prior)
+        if self.flat.any():
+            names = listing(terms[column] for column in np.flatnonzero(self.flat.any(axis=0)))
+            remedy = (
+                "Leave it out of --unpenalized" if self.setup.has_prior else "Use --prior gaussian"
+            )
+            yield (
+                f"Near-separation: the likelihood is flat, to rounding, in {names}. The estimates "
+                f"that have no standard error are one choice among many that fit as well. {remedy}."
+            )
         if self.unsupported.any():
             names = listing(
                 terms[column] for column in np.flatnonzero(self.unsupported.any(axis=0))

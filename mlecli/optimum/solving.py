@@ -74,7 +74,7 @@ def _climb(problem: Problem, strength: float) -> Optimum:
     watch = likelihood.may_separate and bool(flat.any()) and not alone
     if solver.has_hessian and not likelihood.quadratic and problem.width > 1:
         problem = problem.cached()
-    found, iterations = None, 0
+    found, iterations, searched, free = None, 0, watch, problem.free
     for _ in range(MOST_ROUNDS):
         solution = solver.solve(problem, strength, watch)
         if refusal := problem.collapse(solution.beta):
@@ -93,6 +93,13 @@ def _climb(problem: Problem, strength: float) -> Optimum:
         elif solution.certified:
             solution = _at_boundary(problem, replace(solution, iterations=iterations))
             return Optimum(problem, strength, solution, found)
+        elif solution.flat and searched:
+            # What still moves is separated after all, or held only by outcomes of no weight.
+            limit = proof.find(replace(problem, free=free), solution.beta)
+            if limit is None or (found and len(limit[1].unseen) <= len(found.unseen)):
+                solution = replace(solution, iterations=iterations, certified=True)
+                return Optimum(problem, strength, solution, found)
+            problem, found = limit
     raise uncertified(f"the optimality conditions are still off by {solution.optimality:.1e}")
 
 

@@ -151,6 +151,8 @@ class Solution:
     """Of the objective's Hessian in the free coefficients, where the objective is smooth."""
     bounded: bool = False
     """Whether a bound on that inverse stood in for it, and showed every weight held in place."""
+    flat: bool = False
+    """Whether the objective is at its least, but flat to rounding along some coefficients."""
 
 
 @dataclass(frozen=True)

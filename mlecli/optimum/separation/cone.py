@@ -104,8 +104,10 @@ class Cone:
     def interior(self, guess: Floats) -> tuple[Floats, Mask]:
         """A direction that opens every margin that can be opened, and which those are."""
         guess = guess / (np.abs(guess).max() or 1.0)
-        if (opened := self.rows @ guess > CLEARLY).all():
+        margins = self.rows @ guess
+        if (opened := margins > CLEARLY).all():
             return guess, opened
+        self.working[np.argsort(margins)[: 4 * len(guess)]] = True
         direction, opened = np.zeros_like(guess), np.zeros_like(opened)
         while not opened.all():
             further = self.furthest(~opened @ self.rows)

@@ -46,6 +46,8 @@ class Judge:
     floor: Floor | None = None
     optimality: float = np.inf
     certified: bool = False
+    flat: bool = False
+    """Whether the decrement is within its tolerance, while some coefficient goes on moving."""
     bounded: bool = False
     """Whether it was the floor that certified."""
     best: float = np.inf
@@ -74,7 +76,9 @@ class Judge:
         # Separation shows only near the limit, so a loss that still falls must go on falling.
         falling = self.watch and self.last_objective - objective > slight
         self.last_objective = objective
-        if self.certified or (self.stalls >= STALLS_TO_GIVE_UP and not falling and self._singular):
+        stuck = self.stalls >= STALLS_TO_GIVE_UP and not falling and self._singular
+        self.flat = fresh and self.optimality <= ROUNDING_TOLERANCE and not self.certified
+        if self.certified or stuck:
             return True
 
         # The certificate and the standard errors need the Hessian at the last point.

@@ -11,6 +11,8 @@ from mlecli.solvers.posterior import Evaluation
 from mlecli.solvers.problem import Penalty, Problem
 
 MOST_ITERATIONS = 300
+CUT_SHORT = 0.2
+"""A step of which less than this share could be taken has left the ground that its Hessian saw."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ def iterates(
             steps.judge(point.decrement.sum() / before, iteration)
         before = point.decrement.sum()
         beta, now = _line_search(steps, penalty, point)
+        if np.abs(beta - point.beta).max() < CUT_SHORT * np.abs(step).max():
+            steps.distrust()
         steps.learn(beta - point.beta, now.gradient - point.evaluation.gradient)
 
 

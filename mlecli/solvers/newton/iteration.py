@@ -47,7 +47,10 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
     if problem.likelihood.convex:
         deviance = max(deviance, 0.0)
     beta, optimality = point.beta[0] + step, float(judge.optimality)
-    return Solution(beta, deviance, steps.name, max(count, 1), optimality, certified, steps.inverse)
+    solution = Solution(beta, deviance, steps.name, max(count, 1), optimality, certified)
+    return replace(
+        solution, inverse=steps.inverse, flat=judge.flat and not problem.likelihood.shape_count
+    )
 
 
 def _is_dear(problem: Problem) -> bool:

@@ -52,6 +52,10 @@ class Steps(ABC):
         """`move` changed the loss's gradient by `change`."""
         return
 
+    def distrust(self) -> None:
+        """The last step had to be cut short."""
+        return
+
     def is_fresh(self, beta: Floats) -> bool:
         if self.taken_at is None:
             return False
@@ -145,6 +149,10 @@ class SmoothSteps(Steps):
             inverse = inverted(self.hessian, penalty, self.support, damping)
             step[:, self.support] = -inverse.times(gradient[:, self.support])
         return step
+
+    def distrust(self) -> None:
+        # Near separation the curvature changes by orders of magnitude, and L-BFGS cannot follow.
+        self.due |= self.guide is None and self.posterior.likelihood.may_separate
 
     def learn(self, move: Floats, change: Floats) -> None:
         # Near the optimum a change of gradient is mostly rounding, and teaches nothing.
