@@ -50,6 +50,8 @@ def command(
     }
     if best.prior in PRIORS and "l1_share" not in PRIORS[best.prior]().settings:
         del kept["l1_share"]
+    if comparison.random_effects and best.prior == "none":
+        del kept["cluster"]
     given = {"noise": best.noise, "prior": best.prior} | {k: given[k] for k in given if k in kept}
     names = (f"./{path}" if path.startswith("-") and path != "-" else path for path in source)
     winner = " ".join(

@@ -12,10 +12,16 @@ from mlecli.design.recipe import Recipe
 from mlecli.errors import BadInput
 from mlecli.fitting.fitter import Fitter
 from mlecli.options import Options
+from mlecli.solvers.problem import Path
 
 
 @runtime_checkable
-class HasOwnFolds(Protocol):
+class RefitsEffects(Protocol):
+    """A fit whose levels' effects must follow its weights, along a path or in a fold."""
+
+    def path(self) -> Path:
+        """Of the fit to all the rows."""
+
     def held_out(self) -> tuple[Floats, Floats]:
         """Each fold's held-out log-likelihood, at the lambda that the others chose; and weight."""
 

@@ -68,7 +68,7 @@ def choose(
         return _by_evidence(engine, setup, likelihood, strength)
     likelihood, rule = engine.fit(strength, likelihood), settings.tune or "cv"
     for _ in range(2):
-        path = GroupedPath(engine.pilot(strength), setup.problem, settings, whole_rows)
+        path = GroupedPath.folded(engine.pilot(strength), setup.problem, settings, whole_rows)
         curve, before = along(path, path.problem), strength
         place = curve.choice(one_error=rule == "cv-1se")
         strength, likelihood = _settle(engine, likelihood, float(curve.strengths[place]))

@@ -120,9 +120,12 @@ class GroupedFitter(Fitter, ABC):
     def frozen(self, used: UsedRows) -> Fitted:
         return replace(super().frozen(used), groups=self._levels())
 
+    def path(self) -> GroupedPath:
+        return GroupedPath(self.pilot, self.setup.problem)
+
     def held_out(self) -> tuple[Floats, Floats]:
-        path = GroupedPath(self.pilot, self.setup.problem, self.options.prior, self.sampling)
+        path = GroupedPath.folded(self.pilot, self.setup.problem, self.options.prior, self.sampling)
         strengths: Floats = np.zeros(len(path.fits))
         if (curve := self.tuned.curve) is not None:
             strengths = curve.strengths[[curve.choice_without(at) for at in range(len(strengths))]]
-        return path.log_likelihoods(strengths), path.folds.held
+        return path.log_likelihoods(strengths)

@@ -18,7 +18,7 @@ from mlecli.groups.joint_mode import JointProblem
 from mlecli.groups.panel import Charge, as_rows
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.options import PriorOptions
-from mlecli.rows.folds import deal
+from mlecli.rows.folds import Folds, deal
 from mlecli.solvers.problem import Origin, Problem, Stage
 
 TRACE = 1e-4
@@ -70,18 +70,30 @@ class _FoldFit:
 
 
 class GroupedPath:
-    def __init__(self, pilot: Pilot, problem: Problem, settings: PriorOptions, whole_rows: bool):
+    def __init__(self, pilot: Pilot, problem: Problem, folds: Folds | None = None) -> None:
+        """With no `folds` there is one fit, to all the rows."""
         self.pilot, panel = pilot, pilot.problem.panel
         self.likelihood, self.columns = pilot.problem.likelihood, panel.columns
-        self.charge = Charge.of(problem, panel.columns)
-        rows = as_rows(panel.block, problem.rows)
-        self.folds = deal(rows, self.likelihood, settings.folds, settings.seed, whole_rows)
-        self.problem = replace(problem, folds=replace(self.folds, rows=problem.original_rows))
-        held, self.fits = self.folds.rows.gathered().held, []
-        assert held is not None
-        for fold, share in enumerate(self.folds.shares):
-            progress.advance("folds", fold, len(held))
-            self.fits.append(self._fitted(held[fold].astype(np.float64), share))
+        self.charge, self.problem = Charge.of(problem, panel.columns), replace(problem, folds=folds)
+        held, self.fits = folds.rows.gathered().held if folds else None, []
+        for fold, share in enumerate(self.problem.shares):
+            progress.advance("folds", fold, len(self.problem.shares))
+            own = 0 * panel.weight if held is None else held[fold].astype(np.float64)
+            self.fits.append(self._fitted(own, share))
+        if folds is not None:  # From here on only their totals are wanted, beside the columns'.
+            self.problem = replace(problem, folds=replace(folds, rows=problem.original_rows))
+
+    @classmethod
+    def folded(
+        cls, pilot: Pilot, problem: Problem, settings: PriorOptions, whole_rows: bool
+    ) -> "GroupedPath":
+        rows, likelihood = (
+            as_rows(pilot.problem.panel.block, problem.rows),
+            pilot.problem.likelihood,
+        )
+        return cls(
+            pilot, problem, deal(rows, likelihood, settings.folds, settings.seed, whole_rows)
+        )
 
     def _fitted(self, held: Floats, share: float) -> _FoldFit:
         pilot, panel, rows = self.pilot, self.pilot.problem.panel, np.flatnonzero(held)
@@ -136,8 +148,8 @@ class GroupedPath:
             fit.move_to(self.charge.times(strength))
         return self._stage()
 
-    def log_likelihoods(self, strengths: Floats) -> Floats:
-        """Of each fold's held-out rows, at its own lambda.
+    def log_likelihoods(self, strengths: Floats) -> tuple[Floats, Floats]:
+        """Of each fold's held-out rows, at its own lambda; and their weight.
 
         Each row's density is averaged over the doubt about its effects, which for a level that is
         held out whole is the prior's spread.
@@ -147,7 +159,9 @@ class GroupedPath:
             fit.move_to(self.charge.times(strength))
             logs = _averaged(likelihood, fit.response, fit.latest_eta, fit.variances)
             figures.append(likelihood.log_likelihood(0.0, fit.weight.sum()) + logs @ fit.weight)
-        return np.asarray(self.folds.constants + figures)
+        folds = self.problem.folds
+        assert folds is not None
+        return np.asarray(folds.constants + figures), folds.held
 
 
 def _averaged(likelihood: Likelihood, response: Response, eta: Floats, variances: Floats) -> Floats:

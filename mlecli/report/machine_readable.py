@@ -21,9 +21,8 @@ def as_json(document: Record) -> str:
 
 
 def as_csv(rows: Records) -> str:
-    return "".join(
-        ",".join(map(cell, row)) + "\n" for row in [rows[0], *(r.values() for r in rows)]
-    )
+    lines = [*rows[:1], *(row.values() for row in rows)]
+    return "".join(",".join(map(cell, line)) + "\n" for line in lines)
 
 
 def cell(value: object) -> str:

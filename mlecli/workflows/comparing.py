@@ -17,7 +17,7 @@ from mlecli.design import building as designs
 from mlecli.design import roles
 from mlecli.design.building import Design, Survey
 from mlecli.errors import BadInput, MlecliError, counted, listing
-from mlecli.groups import HasOwnFolds, fitter_for
+from mlecli.groups import RefitsEffects, fitter_for
 from mlecli.likelihoods import LIKELIHOODS, usual_noise
 from mlecli.likelihoods.support import NOT_NEGATIVE, ORDERED_LABELS
 from mlecli.model.parts import finite
@@ -106,7 +106,9 @@ def compare(
     notes += _remarks(standings)
     ranked = _ranked(standings.scores, standings.held)
     target, rows = survey.used.recipe.target.name, survey.tabulation.rows
-    return Compared(target, table.rows_read, rows, len(standings.held), ranked, tuple(notes))
+    random = bool(survey.used.recipe.groups) and not survey.used.recipe.absorbs
+    folds = len(standings.held)
+    return Compared(target, table.rows_read, rows, folds, ranked, tuple(notes), random)
 
 
 def _run(standings: _Standings, noises: list[str], priors: list[str], narrow: bool) -> list[str]:
@@ -169,7 +171,7 @@ def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
         raise BadInput("It is a loss alone, with no likelihood to rank.", "Leave out --shape.")
     fit, settings = fitter_for(design, options), options.prior
     design = fit.design
-    if isinstance(fit, HasOwnFolds):
+    if isinstance(fit, RefitsEffects):
         by_fold, held = fit.held_out()
     else:
         sampling = design.recipe.weights_are == "sampling"

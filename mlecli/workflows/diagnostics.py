@@ -11,6 +11,7 @@ from mlecli.arrays import Floats, Ints
 from mlecli.design.used_rows import UsedRows
 from mlecli.featureless.bayes_curves import BayesCurves, of_fit
 from mlecli.fitting.fitter import Fitter
+from mlecli.groups import RefitsEffects
 from mlecli.likelihoods import Likelihood, Response
 from mlecli.model.curves import Calibration, group_count
 from mlecli.model.effects.fitted_curve import FittedCurve, fitted_curve
@@ -163,10 +164,11 @@ def _traces(fit: Fitter, units: Floats) -> Traces:
     quadratic = problem.likelihood.quadratic
     size = max(SAMPLE_ROWS, 20 * count)
     # Beside cross-validation one more path is cheap, and squared error reads the rows just once.
-    if curve is None and not quadratic and whole.rows > 2 * size:
+    grouped = fit.path() if isinstance(fit, RefitsEffects) else None
+    if curve is None and not (quadratic or grouped) and whole.rows > 2 * size:
         problem = replace(problem, original_rows=problem.original_rows.sample(size))
     problem = problem.cached()
-    shape, path = problem.rows.shape, solving.path(problem)
+    shape, path = problem.rows.shape, grouped or solving.path(problem)
     share = shape.weight / whole.weight
     top = strength_range(problem, path.origin)[0] / share
     cheap = shape.rows * count <= CHEAP_CELLS or (quadratic and count <= 300)

@@ -27,3 +27,5 @@ class Compared:
     candidates: tuple[Candidate, ...]
     """The best first."""
     notes: tuple[str, ...]
+    random_effects: bool = False
+    """Beside them, clusters only make folds."""

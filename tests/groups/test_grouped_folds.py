@@ -1,9 +1,11 @@
 """Cross-validation and `compare`, with groups and with clusters."""
 
+import shlex
+
 import numpy as np
 import pytest
 from grouped_cases import grouped
-from support import close, refusal
+from support import cli, close, refusal, written
 
 import mlecli
 from mlecli.design import building, roles
@@ -64,3 +66,32 @@ def test_compare_finds_the_noise_beside_groups(more):
     if "cluster" not in more:
         pooled = mlecli.compare(frame, folds=3, **options | {"prior": "none"}).candidates
         assert ranked[0].held_out_log_likelihood > pooled[0].held_out_log_likelihood + 10
+
+
+def test_the_winner_s_command_runs_where_clusters_only_made_the_folds(tmp_path):
+    path = written(grouped(), tmp_path / "rows.csv")
+    options = [
+        "-x",
+        "a",
+        "--groups",
+        "g",
+        "--cluster",
+        "g",
+        "--noise",
+        "gaussian",
+        "--prior",
+        "none",
+    ]
+    command = cli("compare", path, *options, "--format", "json").json["command"]
+    assert cli(*shlex.split(command)[1:]).status == 0
+    assert cli("fit", path, "-x", "", "--absorb", "g", "--format", "csv").status == 0
+
+
+def test_the_drawn_path_lets_the_effects_follow_the_weights():
+    frame, options = (
+        grouped(),
+        {"target": "y", "features": "a,b", "absorb": "g", "prior": "laplace"},
+    )
+    traces = mlecli.fit(frame, lambda_=5, diagnostics=True, **options).diagnostics.traces
+    there = mlecli.fit(frame, lambda_=traces.strengths[5], **options).coefficients.estimate
+    close(np.sort(traces.values[5]), np.sort(there * frame[["a", "b"]].std(ddof=0).to_numpy()))
