@@ -1,7 +1,7 @@
 """How often each kind of 95% interval holds the truth, in simulation.
 
-Exits 1 if any weight's coverage is under its goal by more than the simulation's error, or if on data
-that suit the model the default errors are the model's own less than 97% of the time.
+Exits 1 if any weight's coverage is under its goal by more than the simulation's error, or if on
+data that suit the model the default errors are its own less than 97% of the time.
 """
 
 import argparse

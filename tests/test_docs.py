@@ -45,7 +45,14 @@ def steady(screen):
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", "docs/tutorial.md", "docs/mixtures.md", "docs/posterior.md", "docs/groups.md"],
+    [
+        "README.md",
+        "docs/idea.md",
+        "docs/tutorial.md",
+        "docs/mixtures.md",
+        "docs/posterior.md",
+        "docs/groups.md",
+    ],
 )
 def test_commands_print_what_is_shown(scratch, name):
     shown = blocks(ROOT / name, "console")
