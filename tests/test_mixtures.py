@@ -294,3 +294,26 @@ def test_columns_that_add_nothing_are_left_out_by_name():
 )
 def test_refusals(kind, frame, options, words):
     assert words in refusal(kind, mlecli.mixture, frame, **options)
+
+
+def test_two_stray_values_beside_tied_ones_are_a_component():
+    """Its faint share of the ties must not count against it."""
+    tied = np.repeat(np.arange(20.0, 36), [1, 2, 2, 3, 5, 5, 6, 7, 7, 6, 5, 5, 3, 2, 2, 1])
+    x = np.r_[tied, -44, -2]
+    shares, means, spreads = np.array([0.95, 0.05]), np.array([27.0, -20]), np.array([5.0, 20])
+    for _ in range(500):
+        r = shares * np.exp(-(((x[:, None] - means) / spreads) ** 2) / 2) / spreads
+        r /= r.sum(axis=1, keepdims=True)
+        shares, means = r.mean(axis=0), x @ r / r.sum(axis=0)
+        spreads = np.sqrt((r * (x[:, None] - means) ** 2).sum(axis=0) / r.sum(axis=0))
+    found = mlecli.mixture(pd.DataFrame({"x": x}), components=2, covariance="full").to_dict()
+    assert [each["mean"][0] for each in found["components"]] == pytest.approx(means, rel=1e-6)
+
+
+def test_one_k_on_a_small_table_gets_more_starts():
+    def starts(**options):
+        model = mlecli.mixture(groups(), covariance="tied", **options)
+        return model.to_dict()["optimizer"]["starts"]
+
+    assert starts(components=2) == 60 and starts(components=2, starts=5) == 5
+    assert starts(components="1-2") == 12

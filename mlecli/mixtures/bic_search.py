@@ -128,14 +128,16 @@ def _heats(sample: Points, cloud: Cloud, options: MixtureOptions) -> Iterator[Ra
     most = min(wanted[-1], rows // (columns + 1))
     if most < wanted[0]:
         return
-    _reserve(most if options.numbers else min(most, USUAL_COMPONENTS), columns, options)
+    each = options.starts_for(sample.x.size)
+    largest = most if options.numbers else min(most, USUAL_COMPONENTS)
+    _reserve(largest, columns, each * len(options.forms))
     smaller, best_bic, best_components = None, np.inf, 0
     for components in range(1, most + 1):
         if not options.numbers and components > max(USUAL_COMPONENTS, best_components + 2):
             return
         progress.advance("components", components, most if options.numbers else None)
         forms = _distinct_forms(options.forms, components, columns)
-        count = options.starts if components in wanted else min(options.starts, FEW_STARTS)
+        count = each if components in wanted else min(each, FEW_STARTS)
         race = Race.of(cloud, starts(sample, components, forms, smaller, count, options.seed))
         race.run(best_bic)
         if components in wanted and components > 2 and _best_bic(race) < best_bic:
@@ -148,8 +150,8 @@ def _heats(sample: Points, cloud: Cloud, options: MixtureOptions) -> Iterator[Ra
             yield race
 
 
-def _reserve(components: int, columns: int, options: MixtureOptions) -> None:
-    runs = max(options.starts * len(options.forms), (REGROWN_SPLITS + 1) * components)
+def _reserve(components: int, columns: int, started: int) -> None:
+    runs = max(started, (REGROWN_SPLITS + 1) * components)
     reserve(
         WORKING_COPIES * runs * components * columns**2,
         f"Trying {runs:,} starts of {components} components in {columns} columns",

@@ -30,6 +30,8 @@ NARROWEST_SPREAD = 0.5 + 1e-9
 sums to well over 1 on those values, so that it would gain by the rounding and not by the fit."""
 ROW_SLACK = 0.01
 """How much of its rows a component may share with the others and still be said to hold them."""
+KISH_SLACK = 0.5
+"""Kish's number is rounded, since a faint share of much-repeated rows lowers it too."""
 SOUND, FEW_ROWS = -1, -2
 """Verdicts on a mixture. Any other is the column in which a component has become too narrow."""
 
@@ -59,16 +61,17 @@ class EmStep:
 def em_step(cloud: Cloud, gaussians: Gaussians) -> EmStep:
     with np.errstate(all="ignore"):
         narrow = cancellation(gaussians) > MOST_CANCELLATION
-        log_likelihood, squares = np.empty(len(gaussians)), np.empty_like(gaussians.weights)
+        log_likelihood, tallies = np.empty(len(gaussians)), np.empty((*gaussians.weights.shape, 2))
         updated = gaussians
         apart = ~narrow & (gaussians.forms >= DIAGONAL) & (gaussians.columns >= MANY_COLUMNS)
         steps = ((~narrow & ~apart, _by_products), (apart, _by_products), (narrow, _by_deviations))
         for which, step in steps:
             if which.any():
                 some = gaussians if which.all() else gaussians.take(which)
-                log_likelihood[which], squares[which], moments = step(cloud.rows, some)
+                log_likelihood[which], tallies[which], moments = step(cloud.rows, some)
                 updated = updated.with_some(which, moments)
-        held = np.square(updated.weights) / squares
+        distinct, kish = tallies[..., 0], np.square(updated.weights) / tallies[..., 1]
+        held = np.minimum(distinct + ROW_SLACK, kish + KISH_SLACK)
         updated = updated.constrained()
         return EmStep(log_likelihood / cloud.mass, updated, judge(updated, held, cloud.steps))
 
@@ -91,8 +94,8 @@ def rounding_error(gaussians: Gaussians) -> float:
 def judge(gaussians: Gaussians, held: Floats, steps: Floats) -> Ints:
     """Whether a component has collapsed, given the number of rows that each has `held`.
 
-    That is Kish's number, (sum r w)^2 / sum r w^2. With repeats merged into the weight w, thirty
-    copies of a row and a few of its neighbours count as little more than one row.
+    That is the lesser of sum r and Kish's number, (sum r w)^2 / sum r w^2. With repeats merged into
+    the weight w, thirty copies of a row and a few of its neighbours count as little more than one.
     """
     variances = _diagonal(gaussians.covariances)
     floor = np.maximum(np.square(NARROWEST_SPREAD * steps), variances / MOST_INFLATION)
@@ -101,7 +104,7 @@ def judge(gaussians: Gaussians, held: Floats, steps: Floats) -> Ints:
     flat: Mask = (variances <= floor).any(axis=1)
     column = np.where(flat.any(axis=1), flat.argmax(axis=1), narrowness.argmax(axis=1))
     verdicts = np.where((narrowness < 1).all(axis=1), SOUND, column)
-    enough = (held > gaussians.columns + 1 - ROW_SLACK).all(axis=1)
+    enough = (held > gaussians.columns + 1).all(axis=1)
     return np.where(enough | (gaussians.components == 1), verdicts, FEW_ROWS)
 
 
@@ -117,7 +120,7 @@ def _pairs(columns: int, crossed: bool) -> tuple[Ints, Ints]:
 
 
 def _by_products(rows: Rows, gaussians: Gaussians) -> tuple[Floats, Floats, Gaussians]:
-    """The log-likelihoods, each component's sum of r w^2, and its mass, mean and covariance."""
+    """The log-likelihoods, each component's sums of r and r w^2, and its moments."""
     columns, precisions = gaussians.columns, gaussians.precisions
     crossed = bool((gaussians.forms < DIAGONAL).any())
     first, second = _pairs(columns, crossed)
@@ -128,43 +131,47 @@ def _by_products(rows: Rows, gaussians: Gaussians) -> tuple[Floats, Floats, Gaus
     depth = constant.size + coefficients.shape[-1]
     task = partial(_sum_products, coefficients, crossed)
     log_likelihood, sums = rows.sum(task, 2 * depth, coefficients.size)
-    masses, squares = sums[..., 0], sums[..., -1]
-    averages = sums[..., 1:-1] / masses[..., None]
+    masses, tallies = sums[..., 0], sums[..., -2:]
+    averages = sums[..., 1:-2] / masses[..., None]
     means, covariances = averages[..., :columns], np.zeros_like(precisions)
     entries = averages[..., columns:] - means[..., first] * means[..., second]
     covariances[..., first, second] = covariances[..., second, first] = entries
-    return log_likelihood, squares, Gaussians(gaussians.forms, masses, means, covariances)
+    return log_likelihood, tallies, Gaussians(gaussians.forms, masses, means, covariances)
 
 
 def _sum_products(coefficients: Floats, crossed: bool, block: Block) -> tuple[Floats, Floats]:
-    """The log-likelihoods; and each component's sums of the products, then of the weights."""
+    """The log-likelihoods; and each component's sums of the products, then of r and r w^2."""
     x, (mixtures, components, width) = block.x.dense, coefficients.shape
     columns, end = len(x), len(x) + 1
-    products = np.empty((width + 1, len(block)))
-    products[0], products[1:end], products[-1] = 1, x, block.weight
+    products = np.empty((width + 2, len(block)))
+    products[0], products[1:end], products[width:] = 1, x, _tallied(block)
     for j in range(columns):
         partners = x[j:] if crossed else x[j : j + 1]
         np.multiply(partners, x[j], out=products[end : end + len(partners)])
         end += len(partners)
     with np.errstate(all="ignore"):
-        shares = coefficients.reshape(-1, width) @ products[:-1]
+        shares = coefficients.reshape(-1, width) @ products[:width]
         log_density = to_responsibilities(shares.reshape(mixtures, components, -1))
         if (block.weight != 1).any():
-            products *= block.weight
+            products[:width] *= block.weight
         sums = shares @ products.T
         return log_density @ block.weight, sums.reshape(mixtures, components, -1)
+
+
+def _tallied(block: Block) -> Floats:
+    return np.array([np.ones(len(block)), np.square(block.weight)])
 
 
 def _by_deviations(rows: Rows, gaussians: Gaussians) -> tuple[Floats, Floats, Gaussians]:
     """What `_by_products` gives, more slowly and with no cancellation."""
     task = partial(_sum_deviations, gaussians)
-    log_likelihood, squares, masses, sums, products = rows.sum(
+    log_likelihood, tallies, masses, sums, products = rows.sum(
         task, 4 * gaussians.means.size, gaussians.covariances.size
     )
     shifts = sums / masses[..., None]
     covariances = products / masses[..., None, None] - shifts[..., None] * shifts[..., None, :]
     moments = Gaussians(gaussians.forms, masses, gaussians.means + shifts, covariances)
-    return log_likelihood, squares, moments
+    return log_likelihood, tallies, moments
 
 
 def _sum_deviations(
@@ -173,9 +180,9 @@ def _sum_deviations(
     with np.errstate(all="ignore"):
         shares = gaussians.log_terms(block.x.dense)
         log_density = to_responsibilities(shares)
+        tallies = shares @ _tallied(block).T
         shares *= block.weight
         deviations = block.x.dense - gaussians.means[..., None]
         products = (deviations * shares[..., None, :]) @ deviations.mT
         sums = np.matvec(deviations, shares)
-        squares = shares @ block.weight
-        return log_density @ block.weight, squares, shares.sum(axis=-1), sums, products
+        return log_density @ block.weight, tallies, shares.sum(axis=-1), sums, products

@@ -10,6 +10,9 @@ from mlecli.options import settle_choices
 
 COVARIANCES = ("full", "tied", "diagonal", "spherical")
 MOST_COMPONENTS, MOST_STARTS = 50, 500
+USUAL_STARTS, THOROUGH_STARTS = 12, 60
+SMALL_TABLE = 10_000
+"""In cells, rows times columns."""
 COLUMN_KEYWORDS = ("features", "drop", "where", "missing", "weights", "weights_are")
 """Those of a fit's column options that have a meaning without a target."""
 NUMBERS = re.compile(r"([0-9]{1,9})(?: *(?:-|:|\.\.) *([0-9]{1,9}))?")
@@ -27,7 +30,9 @@ class MixtureOptions:
         f"{', '.join(COVARIANCES)}. Default: by BIC.",
         choices=COVARIANCES,
     )
-    starts: int = option(12, "--starts", "N", "For each K and covariance. Default: 12.", int)
+    starts: int | None = option(
+        None, "--starts", "N", "For each K and covariance. Default: 12, or 60 if quick.", int
+    )
     seed: int = option(0, "--seed", "N", "Picks the starts. Default: 0.", int)
 
     def __post_init__(self) -> None:
@@ -37,7 +42,7 @@ class MixtureOptions:
                 f"--components cannot be {self.components!r}.",
                 f"Give a number from 1 to {MOST_COMPONENTS}, or a range of them such as 2-6.",
             )
-        if not 1 <= self.starts <= MOST_STARTS:
+        if self.starts is not None and not 1 <= self.starts <= MOST_STARTS:
             raise BadInput(f"--starts must be from 1 to {MOST_STARTS}, not {self.starts}.")
 
     @cached_property
@@ -49,6 +54,11 @@ class MixtureOptions:
         numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         within = numbers.start >= 1 and numbers.stop <= MOST_COMPONENTS + 1
         return numbers if within and listed in ([], list(numbers)) else range(0)
+
+    def starts_for(self, cells: int) -> int:
+        """A small table has the most peaks, and with one K more starts cost next to nothing."""
+        quick = len(self.numbers) == 1 and cells <= SMALL_TABLE
+        return self.starts or (THOROUGH_STARTS if quick else USUAL_STARTS)
 
     @property
     def forms(self) -> list[int]:

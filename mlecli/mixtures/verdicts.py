@@ -62,8 +62,8 @@ def search_notes(
         yield f"There are too few distinct rows for more than {counted(max(tried), 'component')}"
     if close := [each for each in standings if _is_close_rival(each, winner)]:
         yield f"BIC can hardly tell this from {_numbers(close)}, within {CLOSE_BIC} of it"
-    if winner.reached == 1 and winner.components > 1 and options.starts < MOST_STARTS:
-        more = min(MORE_STARTS * options.starts, MOST_STARTS)
+    if winner.reached == 1 and winner.components > 1 and winner.starts < MOST_STARTS:
+        more = min(MORE_STARTS * winner.starts, MOST_STARTS)
         yield f"Only one start reached this peak, so there may be a higher: try --starts {more}"
     if winner.components > 1 and COVARIANCES[winner.form] == "spherical" and len(names) > 1:
         yield "The components are spherical once each column is divided by its standard deviation"
