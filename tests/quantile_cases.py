@@ -19,13 +19,14 @@ class TiedCase:
     """What the prior multiplies each weight by."""
 
     @classmethod
-    def drawn(cls, seed):
+    def drawn(cls, seed, rows=None):
         random = np.random.default_rng(seed)
 
         def pick(*choices):
             return choices[random.integers(len(choices))]
 
         n, columns, top = pick(4, 6, 9, 14, 25, 60, 150), pick(1, 2, 3, 6, 12), pick(1, 1, 2, 5)
+        n = rows or n
         z = random.integers(0, top + 1, (n, columns)) + pick(0, 0, 0, 1) * random.random((n, 1))
         z[:2, 0] = 0, 1
         z = z[:, z.std(axis=0) > 0]

@@ -25,8 +25,9 @@ GROUP_CELLS = 60_000
 """Fits advance together while their rows stay in the cache."""
 MOST_GROWTH = 1.3
 """Of a forecast step, over the one before."""
-FIRST_LEAP = 0.65
-"""Once the fit stands still, this share of lambda is tried, then its square, and so on."""
+FIRST_LEAP, SHORTEST_LEAP = 0.65, 0.82
+"""Once the fit stands still, this share of lambda is tried, then its square, and so on.
+A leap that fails is shortened, until it would save nothing."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class QuantilePath:
         slack = 1 + self.tolerance / 10
         if (before.training > last.training * slack).any():
             self.leap = FIRST_LEAP
-        elif strength < self.settled_to and self.leap < np.sqrt(FIRST_LEAP) * 1.01:
+        elif strength < self.settled_to and self.leap < SHORTEST_LEAP:
             penalty = self.problem.penalty.times(strength * self.leap, self.ridge)
             far = self._attempt(self.bands.around(self.beta), penalty, self.problem.free)
             if far and far.holds and (last.training <= far.stage.training * slack).all():
@@ -120,8 +121,10 @@ class QuantilePath:
         rows, shares = self.rows.shape.rows, self.problem.shares[:, None]
         weight, pull = band.block.training / shares, band.pull / shares
         system = self._system(band.block, weight, pull, penalty, band.screen.reach)
-        # A band's typical residual is smaller than the table's by its share of the rows.
-        tolerance = self.tolerance * (1 if polish else rows / len(band.block))
+        # A band's typical residual is smaller than the table's by its share of the rows, and at
+        # an outer quantile it overstates the loss.
+        excess = rows / len(band.block) * (1 - self.problem.likelihood.tilt**2)
+        tolerance = self.tolerance * (1 if polish else excess)
         if (fit := self._solved(system, free, tolerance, polish)).lost:
             return None
         stage, missed = self._checked(band, fit.beta)

@@ -33,6 +33,7 @@ class Density:
     scale: float
     """The mean size of a residual."""
     tilt: float
+    support: Ints
     trend: Floats | None = None
     """The coefficients of a line through the residuals' sizes."""
     width: float = 1.0
@@ -40,7 +41,7 @@ class Density:
     """Of the kernel, over the rows."""
     factor: float = 1.0
     inverse: Floats | None = None
-    """What gives a row's leverage."""
+    """What gives a row's leverage, from its values in the columns of `support`."""
 
     @property
     def typical(self) -> float:
@@ -63,7 +64,7 @@ class Density:
         assert self.inverse is not None
         spread = self.spread(block)
         # About mean / leverage rows like this one lie in the window.
-        leverage = block.x.quadratic(self.inverse) / spread
+        leverage = block.x.select(self.support).quadratic(self.inverse) / spread
         shrunk = self.mean * (self.kernel(block) + leverage) / (self.mean + leverage)
         # A row on the fit could as well be on either side. It takes the rarer, not rounding's.
         rounding = math.copysign(1e-12 * np.abs(self.beta).max(), self.tilt)
@@ -77,7 +78,7 @@ def information(problem: Problem, solution: Solution, doubt: Doubt) -> Informati
     """None under a prior, or where no noise is left."""
     if not solution.deviance or not problem.penalty.flat.all():
         return None
-    contradiction = doubt(problem.rows.gram(np.flatnonzero(problem.free)).diagonal())
+    contradiction = doubt(problem.rows.sum(_squares)[0][problem.free])
     scale = solution.deviance / problem.rows.shape.weight
     density, hessian = _estimate(problem, solution.beta, scale, varying=contradiction is not None)
     root = invert(hessian).root
@@ -91,7 +92,7 @@ def _estimate(
     """The density, and the curvature that it gives the free coefficients."""
     rows, support = problem.rows, np.flatnonzero(problem.free)
     n, count = rows.shape.weight, len(support)
-    density = Density(beta[None], scale, problem.likelihood.tilt)
+    density = Density(beta[None], scale, problem.likelihood.tilt, support)
     if varying:
         (sizes,) = rows.sum(partial(_sizes, density))
         trend = np.zeros_like(beta)
@@ -110,19 +111,22 @@ def _estimate(
     # A normal kernel as wide, by its standard deviation, as a window that reaches to that edge.
     density = replace(density, width=2 ** (edge / BINS_PER_OCTAVE - OCTAVES_BELOW) / math.sqrt(3))
 
-    mass, gram = rows.sum(partial(_mass, density, support), 4, count**2)
-    root, inverse = invert(gram).root, np.zeros((len(beta), len(beta)))
-    inverse[np.ix_(support, support)] = root.T @ root
+    mass, gram = rows.sum(partial(_mass, density), 4, count**2)
+    inverse = invert(gram).times(np.eye(count))
     by_chance = max(1 - count / mass, 0.2) * n / (n - count)
     factor = by_chance / (density.width * math.sqrt(2 * math.pi))
     density = replace(density, mean=mass / n, factor=factor, inverse=inverse)
-    return density, rows.sum(partial(_curvature, density, support), 4, count**2)[0]
+    return density, rows.sum(partial(_curvature, density), 4, count**2)[0]
 
 
 def _hall_sheather(tilt: float) -> float:
     """The constant of their rule, for 95% intervals."""
     z = NormalDist().inv_cdf((1 + tilt) / 2)
     return math.cbrt(1.96**2 * 1.5 * NormalDist().pdf(z) ** 2 / (2 * z * z + 1))
+
+
+def _squares(block: Block) -> tuple[Floats]:
+    return (block.x.squared().transposed_times(block.weight),)
 
 
 def _sizes(density: Density, block: Block) -> tuple[Floats]:
@@ -135,11 +139,11 @@ def _histogram(density: Density, block: Block) -> tuple[Floats]:
     return (np.bincount(bins, block.weight, OCTAVES * BINS_PER_OCTAVE).astype(np.float64),)
 
 
-def _mass(density: Density, support: Ints, block: Block) -> tuple[float, Floats]:
-    gram = block.x.select(support).grams((block.weight / density.spread(block))[None])[0]
+def _mass(density: Density, block: Block) -> tuple[float, Floats]:
+    gram = block.x.select(density.support).grams((block.weight / density.spread(block))[None])[0]
     return float(block.weight @ density.kernel(block)), gram
 
 
-def _curvature(density: Density, support: Ints, block: Block) -> tuple[Floats]:
+def _curvature(density: Density, block: Block) -> tuple[Floats]:
     _, curvature = density.derivatives(block)
-    return (block.x.select(support).grams(block.weight * curvature[0])[0],)
+    return (block.x.select(density.support).grams(block.weight * curvature[0])[0],)
