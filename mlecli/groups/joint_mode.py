@@ -38,6 +38,11 @@ NO_GAIN, DRIFT = 1e-9, 0.01
 """A row whose eta moves by the second, while the loss falls by the first, runs to infinity."""
 
 
+def loss_size(likelihood: Likelihood, curvature: Floats) -> float:
+    """What sets the rounding of a loss in which large terms cancel, as they do for large counts."""
+    return 0.0 if likelihood.link_function.in_target_units else float(np.abs(curvature).sum())
+
+
 class EffectSolver(Protocol):
     def solve(self, sums: Floats, enough: Floats) -> Floats:
         """(Z'WZ + precision)^-1 b for each b, with a squared error of at most about `enough`."""
@@ -215,7 +220,8 @@ class JointProblem:
         return np.asarray(np.abs(stride.eta) >= DRIFT)
 
     def _along(self, here: Position, stride: Stride) -> Position:
-        allowed = here.objective + ROUNDING * (self._yardstick(here) + self.target_size)
+        size = self.target_size or loss_size(self.likelihood, stride.footing.curvature)
+        allowed = here.objective + ROUNDING * (self._yardstick(here) + size)
         for share in 0.5 ** np.arange(MOST_HALVINGS):
             there = self.position(
                 here.coefficients + share * stride.coefficients,

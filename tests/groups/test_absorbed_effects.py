@@ -168,3 +168,13 @@ def test_refusals_name_the_way_out(monkeypatch):
     )
     monkeypatch.setattr(coding, "MOST_LEVELS", 5)
     assert "--absorb g" in refusal(mlecli.BadInput, mlecli.fit, frame, formula="y ~ g")
+
+
+def test_with_two_rows_a_level_the_default_robust_error_is_that_of_their_differences():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=600)
+    frame = pd.DataFrame({"g": np.arange(600) // 2, "x": x, "y": x + x * rng.normal(size=600)})
+    absorbed = mlecli.fit(frame, absorb="g")
+    differences = mlecli.fit(frame.groupby("g").diff().dropna(), intercept=False)
+    assert absorbed.uncertainty.kind == differences.uncertainty.kind == "robust"
+    close(absorbed.estimates[0].std_error, differences.estimates[0].std_error, 0.02)

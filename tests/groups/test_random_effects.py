@@ -288,3 +288,13 @@ def test_the_evidence_chooses_lambda_as_it_does_a_spread():
     both = mlecli.fit(frame, formula="y ~ (1 | k) + (1 | g)")
     close(ridge.prior.scale, both.groups[0].spreads[0], 1e-3)
     close(ridge.groups[0].spreads, both.groups[1].spreads, 1e-4)
+
+
+def test_huge_counts_and_huge_spreads_are_certified():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(200), 3)
+    a, effects = rng.normal(size=600), rng.normal(size=200)[g]
+    frame = pd.DataFrame({"g": g, "a": a, "y": rng.poisson(np.exp(15 + 0.3 * a + effects))})
+    model = mlecli.fit(frame, groups="g", noise="poisson")
+    close(model.groups[0].spreads, effects.std(), 1e-3)
+    labels = a + 15 * effects + rng.logistic(size=600) > 0
+    assert "its most nodes" in notes(mlecli.fit(frame.assign(y=labels), groups="g"))

@@ -67,6 +67,7 @@ def within_covariance(
 
     at, panel = within.optimum.at, within.panel
     slopes = at.slopes / panel.weight
+    curvature = at.likelihood.working_curvature(at.eta[None], panel.response)
     for of_shape, leans in zip(slopes[1:], stride.shape_leans, strict=True):
         of_shape -= slopes[0] * panel.z.times(leans)
     if design.clusters:
@@ -78,8 +79,8 @@ def within_covariance(
     if asked is None and design.clusters:
         slopes *= math.sqrt((n - 1) / (n - rank + len(panel.x)))
     elif asked is None:
-        slopes /= np.sqrt(1 - _leverage(within, design))
-    curvature = at.likelihood.working_curvature(at.eta[None], panel.response)
+        left = 1 - _leverage(within, design)
+        slopes, curvature = slopes / np.sqrt(left), curvature / left
 
     def derivatives(block: Block) -> tuple[Floats, Floats]:
         return slopes[:, block.index], curvature[..., block.index]

@@ -12,6 +12,7 @@ import numpy as np
 from mlecli import progress
 from mlecli.arrays import Floats
 from mlecli.errors import NoEstimate
+from mlecli.groups.joint_mode import loss_size
 from mlecli.groups.panel import unsettled
 from mlecli.groups.random.marginal import DIFFERENCE, Appraisal, MarginalLikelihood
 from mlecli.solvers.linalg import made_convex
@@ -25,8 +26,10 @@ LONGEST_STEP = 2.0
 """As a multiple of a coordinate's size. It does not hold for the weights."""
 STILL = 10.0
 """In steps of a difference: a Hessian that was measured this near holds."""
-ROUNDING = 1e-11
-"""Of the value."""
+ROUNDING, CANCELLING = 1e-11, 1e-15
+"""Of the value, and of the terms that cancel in it."""
+NEAR = 0.01
+"""In standard errors: from here on the integral should be as close as it will be at the end."""
 FLAT = 3e-5
 """An eigenvalue of the Hessian, scaled to a unit diagonal, that differences cannot tell from 0."""
 LARGEST_SPREAD = 1e7
@@ -85,7 +88,9 @@ class Ascent:
 
     @property
     def _rounding(self) -> float:
-        return ROUNDING * (abs(self.here.value) + len(self.here.eta))
+        here = self.here
+        cancelled = CANCELLING * loss_size(here.likelihood, here.curvature)
+        return ROUNDING * (abs(here.value) + len(here.eta)) + cancelled
 
     def warm_up(self) -> None:
         for _ in range(WARM_ROUNDS):
@@ -104,11 +109,16 @@ class Ascent:
             marginal, here, before = self.marginal, self.here, optimality
             step, decrement = marginal.charge.step(hessian, here.gradient, here.point)
             optimality = float(np.sqrt(max(decrement, 0)))
-            if optimality <= TOLERANCE or before / 2 < optimality <= ROUNDING_TOLERANCE:
-                if finer := marginal.refined(here, hessian):
-                    self.marginal, self.here = finer, finer.at(here.point, here)
-                    optimality = np.inf
-                    continue
+            settled = optimality <= TOLERANCE or before / 2 < optimality <= ROUNDING_TOLERANCE
+            # Too rough an integral has ripples, which show as steps that fall short.
+            struggling = not unmeasured and ROUNDING_TOLERANCE < before < 1
+            if (settled or struggling or optimality <= NEAR < before) and (
+                finer := marginal.refined(here, hessian)
+            ):
+                self.marginal, self.here = finer, finer.at(here.point, here)
+                optimality = np.inf
+                continue
+            if settled:
                 if not (curvature.whole and curvature.holds_at(here.point)):
                     curvature = self._measured(whole=True)
                 elif self._leaves_saddle(curvature):

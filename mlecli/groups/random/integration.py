@@ -11,6 +11,7 @@ The gradient allows for how the mode and H move, by one more solve with H (the a
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -29,6 +30,7 @@ from mlecli.groups.random.marginal import (
 )
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.partitions import total
+from mlecli.solvers.linalg import invert
 
 NODES = (7, 13, 23, 41, 71, 121, 201)
 SETTLED = 1e-4
@@ -82,8 +84,16 @@ class Integrated(MarginalLikelihood):
         if not 1 < self.nodes < NODES[-1]:
             return None
         finer = replace(self, nodes=NODES[NODES.index(self.nodes) + 1])
-        _, decrement = self.charge.step(hessian, finer.at(here.point, here).gradient, here.point)
-        return finer if decrement > SETTLED**2 else None
+        change = finer.at(here.point, here).gradient - here.gradient
+        moved = invert(hessian + self.charge.ridge).root @ change
+        return finer if np.linalg.norm(moved) > SETTLED else None
+
+    def remarks(self) -> Iterator[str]:
+        if self.nodes == NODES[-1]:
+            yield (
+                f"The quadrature took its most nodes, {self.nodes}, so the estimates may be off by "
+                "more than the certificate says: the spread is very large beside a level's rows."
+            )
 
     def at(self, point: Floats, near: Appraisal | None = None) -> Appraisal:
         panel, likelihood, weights = (

@@ -122,6 +122,10 @@ class MarginalLikelihood(ABC):
         """A closer approximation to the integral, if it would move the optimum `here`."""
         return None
 
+    def remarks(self) -> Iterator[str]:
+        """Notes on the approximation."""
+        yield from ()
+
     @property
     def first_spread(self) -> int:
         return self.leading + self.likelihood.estimates_scale

@@ -40,6 +40,9 @@ from mlecli.options import Options
 from mlecli.solvers.linalg import invert
 from mlecli.solvers.problem import Solution
 
+MOST_LEVELS_CHECKED = 0.5
+"""For each row. With more, the effects leave too little of the noise to check it against."""
+
 
 class _Spreading:
     """The engine that `choose` drives."""
@@ -207,6 +210,8 @@ class RandomFitter(GroupedFitter):
 
     def _contradiction(self) -> str | None:
         at, panel, problem = self.peak.at, self.peak.marginal.panel, self.optimum.problem
+        if panel.z.members[0].count > MOST_LEVELS_CHECKED * self.design.totals.n:
+            return None
         each = at.likelihood.working_curvature(at.eta[None], panel.response)[0, 0]
         taken = at.elimination.variances() * each / at.likelihood.factor
         by_index = panel.by_index(taken, int(panel.block.index[-1]))
@@ -242,6 +247,7 @@ class RandomFitter(GroupedFitter):
 
     def _notes(self, tests: Sequence[Test | None]) -> Iterator[str]:
         yield from super()._notes(tests)
+        yield from self.peak.marginal.remarks()
         for grouping, levels in zip(self.design.recipe.groups, self._summaries, strict=True):
             yield from level_figures.boundary_notes(grouping, levels)
 
