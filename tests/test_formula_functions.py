@@ -169,7 +169,10 @@ def test_offsets_are_those_of_the_options():
         ("cut(a)", "needs breaks"),
         ("cut(a, c(1, 1, 2))", "all differ"),
         ("cut(a, 3, labels=c('x', 'y'))", "3 different labels"),
-        ("cut(a, 1:1e9)", "no such argument"),
+        ("cut(a, 1:1e9)", "cannot take that as its breaks"),
+        ("cut(a, quantile(b))", "quantile(x, c(0.1, 0.9))"),
+        ("ns(a, knots=quantile(a, 2))", "cannot take that as its knots"),
+        ("quantile(a)", "not a number"),
         ("log(cut(a, 3))", "not a number"),
         ("a * offset(t)", "cannot be crossed"),
         ("offset(g)", "needs numbers"),
@@ -205,3 +208,34 @@ def test_bands_are_named_for_their_column_unless_it_is_cut_twice():
     assert terms(fitted("y ~ cut(t, c(0, 2, 4))", reference="cut(t)=(2,4]"))[1] == "cut(t)[(0,2]]"
     twice = terms(fitted("y ~ cut(t, c(0, 2, 4)) + cut(t, c(0, 3, 4))"))
     assert twice[1:] == ["cut(t, c(0, 2, 4))[(2,4]]", "cut(t, c(0, 3, 4))[(3,4]]"]
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("ns(a, knots=quantile(a, 1:2/3))", "ns(a, 3)"),
+        ("bs(log(b), knots=quantile(log(b), probs=0.5))", "bs(log(b), 4)"),
+        ("cut(t, seq(0, 4, length.out=3))", "cut(t, c(0, 2, 4))"),
+        ("cut(t, 0:2*2)", "cut(t, c(0, 2, 4))"),
+        ("cut(t, seq(0, 4))", "factor(t)"),
+        ("cut(a, quantile(a), include.lowest=TRUE)", "factor(quartile)"),
+    ],
+)
+def test_knots_and_breaks_may_be_computed(given, meant):
+    frame = FRAME.assign(quartile=pd.qcut(FRAME.a, 4, labels=False))
+    same_fit(fitted(f"y ~ {given}", frame), fitted(f"y ~ {meant}", frame))
+
+
+@pytest.mark.parametrize("rest", ["g:{}", "log({}):a", "{}"])
+def test_a_number_is_a_label_only_inside_factor(rest, tmp_path):
+    """As with an effect for each year, and a trend for each state."""
+    frame = FRAME.assign(twin=FRAME.t)
+    model, peer = (fitted(f"y ~ factor(t) + {rest.format(x)}", frame) for x in ("t", "twin"))
+    close(model.log_likelihood, peer.log_likelihood)
+    assert len(model.coefficients) == len(peer.coefficients)
+    model.save(tmp_path / "model.json")
+    close(mlecli.load(tmp_path / "model.json").predict(FRAME), peer.predict(frame))
+
+
+def test_categorical_makes_it_a_label_throughout():
+    same_fit(fitted("y ~ factor(t) + g:t", categorical="t"), fitted("y ~ C(t) + g:C(t)"))

@@ -20,6 +20,7 @@ FRAME = simulate("gaussian", 200).assign(
     [
         ("g == 'p' & k >= 1", (FRAME.g == "p") & (FRAME.k >= 1)),
         ("!(G %in% c('p', 'q')) | log(b) > 4", (FRAME.g == "r") | (FRAME.b > 54.59815)),
+        ("!(pmax(gap, 0) %in% 0)", ~(FRAME.gap <= 0)),
         ("ok", FRAME.ok),
         ("ok == FALSE", ~FRAME.ok),
         ("day >= '2024-03-01'", FRAME.day >= "2024-03-01"),

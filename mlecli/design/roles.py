@@ -170,7 +170,7 @@ def _assign(table: Table, request: _Request, options: ColumnOptions, counted: bo
     unfit = _unfit(table, judged, grouped)
     usable = [name for name in request.spare if name not in unfit]
     if request.formula is not None:
-        recipe = request.formula.recipe(columns, usable)
+        recipe = request.formula.recipe(columns, usable, named(options.categorical, list(columns)))
         passed_over = set(request.spare) - set(request.mentioned)
     else:
         # Even where a row stands for a group, its name is a target only in a table of frequencies.

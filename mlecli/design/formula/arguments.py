@@ -16,6 +16,14 @@ Forms = Mapping[str, str]
 """The settings that a function takes, in order, each with its form: one of the next four."""
 NUMBER, NUMBERS, SWITCH, LABELS = "NUMBER", "c(A, B)", "TRUE", "c('a', 'b')"
 LONGEST_SEQUENCE = 1_000
+QUARTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """Knots or breaks that are yet to be learnt from a function's own argument."""
+
+    shares: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -28,20 +36,38 @@ class Argument:
     """Where it stands, for messages."""
 
 
-def settings_of(call: Call, forms: Forms) -> dict[str, Setting]:
+def settings_of(call: Call, forms: Forms) -> dict[str, Setting | Quantiles]:
     """Those that follow a call's first argument, by name."""
     unset = [name for name in forms if name not in call.keywords]
-    settings: dict[str, Setting] = {}
+    settings: dict[str, Setting | Quantiles] = {}
+    usage = ", ".join(["x", *(f"{name}={form}" for name, form in forms.items())])
+    remedy = f"Write {call.function}({usage})."
     for keyword, argument in zip(call.keywords[1:], call.arguments[1:], strict=True):
         name = keyword or (unset.pop(0) if unset else "")
-        value = listed(argument)
-        if name in settings or name not in forms or not value or not _suits(value, forms[name]):
-            usage = ", ".join(["x", *(f"{name}={form}" for name, form in forms.items())])
+        if name in settings or name not in forms:
+            raise refusal(f"{call.function}() takes no such argument", remedy)
+        if forms[name] == NUMBERS and (shares := _shares(argument, call.arguments[0])):
+            settings[name] = Quantiles(shares)
+        elif (value := listed(argument)) and _suits(value, forms[name]):
+            settings[name] = value
+        else:
+            others = " For c(A, B), seq(A, B, by=C) or quantile(x, c(0.1, 0.9)) will do."
             raise refusal(
-                f"{call.function}() takes no such argument", f"Write {call.function}({usage})."
+                f"{call.function}() cannot take that as its {name}",
+                remedy + others if forms[name] == NUMBERS else remedy,
             )
-        settings[name] = value
     return settings
+
+
+def _shares(node: Node, subject: Node) -> tuple[float, ...] | None:
+    """Those of quantile(subject, shares); else None."""
+    match node:
+        case Call("quantile", (x,)) if x == subject:
+            return QUARTILES
+        case Call("quantile", (x, given), (_, None | "probs")) if x == subject:
+            shares = _numbers(given)
+            return shares if all(0 <= share <= 1 for share in shares) else None
+    return None
 
 
 def _suits(value: Setting, form: str) -> bool:
@@ -51,7 +77,7 @@ def _suits(value: Setting, form: str) -> bool:
 
 
 def listed(node: Node) -> Setting | None:
-    """The values of a constant, of c(a, b), of a:b or of seq(a, b, by); else None."""
+    """The values of a constant, of c(a, b), of a:b or of seq(), perhaps scaled; else None."""
     match node:
         case Constant(value):
             return (value,)
@@ -64,16 +90,27 @@ def listed(node: Node) -> Setting | None:
             texts = tuple(value for part in parts for value in part if isinstance(value, str))
             numbers = tuple(value for part in parts for value in part if not isinstance(value, str))
             return texts or numbers if all(parts) and not (texts and numbers) else None
-        case Operation(":", ends):
+        case Operation(":", ends) | Call("seq", (_, _) as ends, (None | "from", None | "to")):
             return _sequence(*ends, Constant(1))
         case Call("seq", (first, last, step), (None | "from", None | "to", None | "by")):
             return _sequence(first, last, step)
+        case Call("seq", (first, last, Constant(count)), (None, None, "length.out" | "length")):
+            match _numbers(first), _numbers(last):
+                case (low,), (high,) if count in range(2, LONGEST_SEQUENCE + 1):
+                    return steps(low, high, (high - low) / (count - 1))
+        case Operation("*" | "/" as operator, (values, Constant(by))) if 0 < by < math.inf:
+            return tuple(x * by if operator == "*" else x / by for x in _numbers(values)) or None
     return None
 
 
+def _numbers(node: Node) -> tuple[float, ...]:
+    """Empty unless it lists numbers."""
+    return tuple(value for value in listed(node) or () if not isinstance(value, str))
+
+
 def _sequence(*nodes: Node) -> Setting | None:
-    match [listed(node) for node in nodes]:
-        case [(int() | float() as first,), (int() | float() as last,), (int() | float() as step,)]:
+    match [_numbers(node) for node in nodes]:
+        case [(first,), (last,), (step,)]:
             return steps(first, last, step)
     return None
 

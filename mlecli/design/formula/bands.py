@@ -51,7 +51,9 @@ def _given_edges(x: Argument, breaks: tuple[float, ...]) -> tuple[Floats, list[s
     edges = np.unique(np.array(breaks, dtype=np.float64))
     if not breaks or len(edges) < len(breaks):
         raise refusal(f"{x.term} needs breaks that all differ", "Write cut(x, c(0, 18, 65, Inf)).")
-    return edges, [number_label(edge).replace("inf", "Inf") for edge in edges]
+    shown = [float(f"{edge:.15g}") for edge in edges]  # Less the rounding error of a quantile.
+    shown = shown if len(set(shown)) == len(edges) else edges.tolist()
+    return edges, [number_label(edge).replace("inf", "Inf") for edge in shown]
 
 
 def _equal_edges(x: Argument, count: float) -> tuple[Floats, list[str]]:

@@ -1,7 +1,7 @@
 """A formula matched to a header, and the draft of its recipe, in which calls are still calls."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeGuard
@@ -11,7 +11,7 @@ from mlecli.design.formula import syntax
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Dot, Name, Node, Operation, Text, refusal, walk
 from mlecli.design.formula.terms import Expansion, Term
-from mlecli.design.formula.translation import Translator, check_call, is_condition
+from mlecli.design.formula.translation import Translator, check_call, holds_numerals, is_condition
 from mlecli.design.recipe import Bar, Factor, Feature, Grouping, Number, Recipe, part_of
 from mlecli.design.refusals import find_all
 from mlecli.reading import Column
@@ -70,9 +70,13 @@ class Formula:
         cuts = {spelt(node): spelt(node.arguments[0]) for node in walk(self.terms) if _cuts(node)}
         return {subject for subject, count in Counter(cuts.values()).items() if count > 1}
 
-    def recipe(self, table: Mapping[str, Column], spare: Sequence[str]) -> Recipe:
+    def recipe(
+        self, table: Mapping[str, Column], spare: Sequence[str], categorical: Container[str]
+    ) -> Recipe:
         """`spare` are the columns that `.` stands for, unless the target or an offset uses them."""
-        translator = Translator(self.columns, table, self._cut_twice())
+        labelled = (name for name in self.labelled if name not in categorical)
+        numerals = {name for name in labelled if holds_numerals(table[name])}
+        translator = Translator(self.columns, table, self._cut_twice(), numerals)
         if not isinstance(self.target, Name | Call) or self.target in self.offsets:
             raise refusal("it needs one target to the left of ~", "Put arithmetic inside I().")
         part = _variable(translator, self.target)
@@ -140,9 +144,11 @@ def _with_offset(recipe: Recipe, translator: Translator, summands: list[Node]) -
 
 def _variable(translator: Translator, node: Node) -> Number | Factor:
     """What a name or a call stands for. As in R, a condition is a factor of false and true."""
-    if isinstance(node, Name):
-        return part_of(translator.table[translator.names[node.text]])
     name = translator.spelt(node)
+    if isinstance(node, Name):
+        if translator.names[node.text] in translator.numerals:  # The factor has its plain name.
+            return Number(f"I({name})", translator.number(node))
+        return part_of(translator.table[translator.names[node.text]])
     if isinstance(node, Text):
         raise refusal(f"{name} is a label, and no column", f"For a column, write `{node.text}`.")
     if not isinstance(node, Call):

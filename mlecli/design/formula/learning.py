@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+import numpy as np
+
 from mlecli.design.checks import refuse_undefined
 from mlecli.design.expressions import Expression
-from mlecli.design.formula.arguments import LABELS, NUMBERS, Argument
+from mlecli.design.formula.arguments import LABELS, NUMBERS, Argument, Quantiles, Setting
 from mlecli.design.formula.functions import FUNCTIONS
 from mlecli.design.formula.syntax import refusal
 from mlecli.design.formula.terms import MOST_TERMS, too_many_terms
 from mlecli.design.formula.translation import Invocation
+from mlecli.design.quantiles import quantiles
 from mlecli.design.recipe import Factor, Feature, Number, Recipe
 from mlecli.design.used_rows import UsedRows
 
@@ -78,10 +81,14 @@ class Learner:
             if not any(x.columns()):
                 raise refusal(f"{expression.operation}() in {term} uses no column")
             refuse_undefined(self.used, Number(term, x))
-        settings = {
-            name.lower().replace(".", "_"): (
-                values if function.settings[name] in (NUMBERS, LABELS) else values[0]
-            )
-            for name, values in expression.settings
-        }
+        settings: dict[str, Setting | float | str] = {}
+        for name, given in expression.settings:
+            values = self._values(given, x)
+            several = function.settings[name] in (NUMBERS, LABELS)
+            settings[name.lower().replace(".", "_")] = values if several else values[0]
         return function.columns(Argument(self.used, x, term), **settings)
+
+    def _values(self, setting: Setting | Quantiles, x: Expression) -> Setting:
+        if not isinstance(setting, Quantiles):
+            return setting
+        return tuple(quantiles(self.used, x, np.sort(setting.shares)).tolist())

@@ -14,7 +14,7 @@ from mlecli.design.expressions import (
     as_number,
 )
 from mlecli.design.formula import syntax
-from mlecli.design.formula.arguments import Setting, listed, settings_of
+from mlecli.design.formula.arguments import Quantiles, Setting, listed, settings_of
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Constant, Name, Node, Operation, Text, refusal
 from mlecli.design.ordering import match_level
@@ -29,7 +29,7 @@ TRUTHS = {True: ("true", "yes"), False: ("false", "no")}
 class Invocation(Expression):
     """A call of one of the `FUNCTIONS`, which `learning` has yet to write out."""
 
-    settings: tuple[tuple[str, Setting], ...] = ()
+    settings: tuple[tuple[str, Setting | Quantiles], ...] = ()
 
 
 def check_call(call: Call) -> None:
@@ -43,7 +43,7 @@ def check_call(call: Call) -> None:
             raise refusal(
                 f"{call.function}() takes no such argument", f"Write {call.function}({usage})."
             )
-    elif call.function not in (*LABELLING, "c", "seq"):
+    elif call.function not in (*LABELLING, "c", "seq", "quantile"):
         known = ", ".join([*FUNCTIONS, *counts, *LABELLING])
         raise refusal(f"it has no function {call.function!r}", f"The functions are {known}.")
 
@@ -66,6 +66,8 @@ class Translator:
     table: Mapping[str, Column]
     cut_twice: Container[str] = ()
     """What is cut into bands in two ways, whose names must then keep their breaks."""
+    numerals: Container[str] = ()
+    """Columns of numbers that are read as labels only because factor() stands around them."""
 
     def spelt(self, node: Node) -> str:
         return syntax.spelt(node, self.names)
@@ -75,6 +77,8 @@ class Translator:
         match node:
             case Constant(value) if math.isfinite(value):
                 return Expression.of("constant", value)
+            case Name(text) if self.names[text] in self.numerals:
+                return Expression.of("numeral", Expression(self.names[text]))
             case Name(text):
                 if (column := self.table[self.names[text]]).kind is Kind.TEXT:
                     raise refusal(f"{column.name!r} holds labels, and arithmetic needs numbers")
@@ -86,7 +90,9 @@ class Translator:
             case Operation(operator, sides) if operator in ARITHMETIC:
                 return Expression.of(operator, *map(self.number, sides))
             case Operation("%in%", (subject, among)) if values := listed(among):
-                return self._among(subject, values)
+                # As in R, a gap is not among them, where == leaves it undecided.
+                found = self._among(subject, values)
+                return Expression.of("&", found, Expression.of("!", Expression.of(MISSING, found)))
             case Operation(operator, (left, right)) if operator in COMPARISONS:
                 return self._comparison(operator, left, right)
             case Call("is.na", (inner,)):
@@ -131,7 +137,7 @@ class Translator:
         if isinstance(node, Text):
             return Expression.of("constant", self._value(other, node.text))
         if column := self._column(node, Kind.TEXT):
-            if not all(math.isfinite(as_number(level)) for level in column.levels):
+            if not holds_numerals(column):
                 raise refusal(
                     f"{column.name!r} holds labels, which can only be equal to a label or not",
                     f"Write {self.spelt(node)} == 'a', or {self.spelt(node)} %in% c('a', 'b').",
@@ -164,6 +170,10 @@ class Translator:
                 f"{self.spelt(subject)} cannot be compared with {value!r}", f"Give a {wanted}."
             )
         return number
+
+
+def holds_numerals(column: Column) -> bool:
+    return all(math.isfinite(as_number(level)) for level in column.levels)
 
 
 def _is_among(column: Column, *labels: str) -> Expression:
