@@ -15,9 +15,10 @@ install() {
     echo "$key" >"$venv/installed"
 }
 
+R_PEERS="data.table glmnet quantreg sandwich ordinal lme4 glmmTMB rstanarm mclust jsonlite"
+
 has_r() {
-    Rscript -e 'for (p in c("data.table", "glmnet", "quantreg", "sandwich")) find.package(p)' \
-        >/dev/null 2>&1
+    Rscript -e 'for (p in commandArgs(TRUE)) find.package(p)' $R_PEERS >/dev/null 2>&1
 }
 
 install peers "$PWD $(cksum <benchmarks/requirements.txt)" -r benchmarks/requirements.txt
@@ -26,7 +27,14 @@ install ours "$PWD $(cksum <pyproject.toml)" --editable ".[dask]"
 
 if ! has_r && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
     echo "Installing R" >&2
+    packages=$(printf 'r-cran-%s ' $R_PEERS | tr '[:upper:]' '[:lower:]')
     { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y \
-        --no-install-recommends r-cran-data.table r-cran-glmnet r-cran-quantreg r-cran-sandwich; } ||
-        echo "R could not be installed: its peers will be skipped." >&2
+        --no-install-recommends libopenblas0-pthread $packages; } ||
+        echo "R could not be installed: the jobs that need it will fail." >&2
+fi
+
+# Debian has no fixest.
+if [ ! -x .bench/fixest/bin/Rscript ]; then
+    micromamba create -y -q -p "$PWD/.bench/fixest" -c conda-forge r-fixest r-data.table r-jsonlite ||
+        echo "fixest needs micromamba: the jobs that need it will fail." >&2
 fi

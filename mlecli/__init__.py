@@ -9,7 +9,8 @@ TYPE_CHECKING = False  # Until the command has started, Ctrl-C in any import sho
 if TYPE_CHECKING:
     from typing import Any
 
-    from mlecli.api import (
+    from mlecli.errors import BadInput, MlecliError, NoEstimate
+    from mlecli.library.api import (
         Comparison,
         Inspection,
         Model,
@@ -20,10 +21,9 @@ if TYPE_CHECKING:
         load,
         mixture,
     )
-    from mlecli.effects_api import Effects, SideBySide, side_by_side
-    from mlecli.errors import BadInput, MlecliError, NoEstimate
-    from mlecli.mixture_api import Mixture
-    from mlecli.sample_api import Sample, sample
+    from mlecli.library.effects_api import Effects, SideBySide, side_by_side
+    from mlecli.library.mixture_api import Mixture
+    from mlecli.library.sample_api import Sample, sample
 
 __all__ = [
     "BadInput",
@@ -52,7 +52,13 @@ def __getattr__(name: str) -> "Any":
         raise AttributeError(f"module 'mlecli' has no attribute {name!r}")
     from importlib import import_module
 
-    homes = ("errors", "api", "sample_api", "effects_api", "mixture_api")
+    homes = (
+        "errors",
+        "library.api",
+        "library.sample_api",
+        "library.effects_api",
+        "library.mixture_api",
+    )
     modules = (import_module(f"mlecli.{home}") for home in homes)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlecli.errors import BadInput
+from mlecli.library.usable import Reported, as_frame
 from mlecli.model.effects.answers import Answered
 from mlecli.model.fitted import Fitted
 from mlecli.report import effects_records, records
-from mlecli.usable import Reported, as_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -5,15 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlecli.api import Model
 from mlecli.cluster import on_cluster
 from mlecli.design import building, roles
 from mlecli.errors import BadInput
+from mlecli.library.api import Model
+from mlecli.library.usable import as_result
 from mlecli.machine import one_blas_thread
 from mlecli.options import Options, take
 from mlecli.reading import Source
 from mlecli.sampling.sampler_options import SamplerOptions, check_options
-from mlecli.usable import as_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mlecli.cluster import on_cluster
 from mlecli.design import roles
 from mlecli.errors import BadInput
+from mlecli.library.usable import Reported, Usable, as_frame, as_result
 from mlecli.machine import one_blas_thread
 from mlecli.mixtures import estimating, new_rows
 from mlecli.mixtures.fitted_mixture import FittedMixture
@@ -19,7 +20,6 @@ from mlecli.options import ColumnOptions, Options, choice, take
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import mixture_records
 from mlecli.report.records import Records
-from mlecli.usable import Reported, Usable, as_frame, as_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -14,6 +14,7 @@ import numpy as np
 from mlecli.cluster import on_cluster
 from mlecli.design import building, roles
 from mlecli.errors import BadInput
+from mlecli.library.usable import Reported, Usable, as_frame, as_result
 from mlecli.machine import one_blas_thread
 from mlecli.model import scoring, storage
 from mlecli.model.fitted import Fitted
@@ -21,15 +22,14 @@ from mlecli.model.predicting import Prediction
 from mlecli.options import Names, Options, take
 from mlecli.reading import ReadOptions, Source
 from mlecli.report import group_records, records
-from mlecli.usable import Reported, Usable, as_frame, as_result
 from mlecli.workflows import inspecting
 from mlecli.workflows.ranking import Compared
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from mlecli.effects_api import Effects
-    from mlecli.mixture_api import Mixture
+    from mlecli.library.effects_api import Effects
+    from mlecli.library.mixture_api import Mixture
     from mlecli.report.plots.page import Poster
     from mlecli.report.terminal.layout import Page
     from mlecli.workflows.diagnostics import Diagnostics
@@ -173,7 +173,7 @@ class Model(Fitted, Usable):
 
     def effects(self, data: Source, **keywords: Any) -> "Effects":
         """The keywords are the options of `mlecli effects`."""
-        from mlecli.effects_api import Effects
+        from mlecli.library.effects_api import Effects
         from mlecli.model.effects.answers import Asking, answer
 
         with on_cluster(data, keywords) as data, one_blas_thread():
@@ -233,7 +233,7 @@ def mixture(data: Source, **keywords: Any) -> "Mixture":
 
     The keywords are the options of `mlecli mixture`. It raises as `fit` does.
     """
-    from mlecli.mixture_api import fit_mixture
+    from mlecli.library.mixture_api import fit_mixture
 
     with on_cluster(data, keywords) as data:
         return fit_mixture(data, keywords)
@@ -243,7 +243,7 @@ def load(path: str | PathLike[str]) -> "Model | Mixture":
     """Open a saved model."""
     content = storage.content_of(path := Path(path))
     if content.get("kind") == "mixture":
-        from mlecli.mixture_api import build_mixture
+        from mlecli.library.mixture_api import build_mixture
 
         return build_mixture(content, path)
     return as_result(Model, storage.build_fit(content, path))
