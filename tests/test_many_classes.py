@@ -90,3 +90,35 @@ def test_json_and_saved_models_keep_their_errors(always_dear, tmp_path):
     assert cli("fit", path, "--format", "json").json["coefficients"][0]["std_error"]
     cli("fit", path, "--save", tmp_path / "model.json")
     assert "std error" in cli("show", tmp_path / "model.json").out
+
+
+def test_thousands_of_empty_cells_are_refused_with_a_remedy_that_works(tmp_path):
+    frame = table(rows=900, classes=60, columns=1, levels=60)
+    frame.to_csv(path := tmp_path / "sparse.csv", index=False)
+    empty = (pd.crosstab(frame.g, frame.y)[1:] == 0).sum().sum()
+    refused = cli("fit", path)
+    assert refused.status == 2 and f"{empty:,} pairs" in refused.err
+    assert "--prior gaussian --lambda 1" in " ".join(refused.err.split())
+    assert cli("fit", path, "--prior", "gaussian", "--lambda", 1).status == 0
+
+
+def harsh(seed):
+    """Rare classes and rare levels, with a signal that all but separates them."""
+    random = np.random.default_rng(seed)
+    x, share = random.normal(size=(300, 2)), np.arange(1, 13) ** -2.0
+    level = random.choice(12, 300, p=share / share.sum())
+    eta = 28 * x @ random.normal(size=(2, 8)) + random.normal(size=(12, 8))[level]
+    y = (eta + random.gumbel(size=eta.shape)).argmax(axis=1)
+    labels = {"g": [f"l{k:02}" for k in level], "y": [f"c{k}" for k in y]}
+    return pd.DataFrame(x.round(4), columns=["a", "b"]).assign(**labels)
+
+
+@pytest.mark.parametrize("seed", [13, 19, 23])
+def test_a_fit_that_is_flat_to_rounding_is_reported_and_says_so(seed):
+    frame = harsh(seed)
+    model, faint = fit(frame, "categorical"), fit(frame, "categorical", "gaussian", lambda_=1e-10)
+    assert 0 <= faint.loss - model.loss < 1e-3
+    close(model.score(frame).to_dict()["log_likelihood"], model.log_likelihood)
+    finite = model.coefficients.query("status == 'ok'")
+    assert finite["std_error"].isna().any() and finite["std_error"].max() < 1e5
+    assert "flat, to rounding" in notes(model)

@@ -100,6 +100,10 @@ class Categorical(Likelihood):
         own = eta[..., self.strata(response), np.arange(len(response.y))]
         return np.asarray(own[..., None, :] - eta)
 
+    def margin_terms(self, response: Response) -> list[tuple[Ints, Floats]]:
+        own, each = np.meshgrid(self.strata(response), np.arange(self.outputs))
+        return [(own, np.ones(own.shape)), (each, -np.ones(own.shape))]
+
     def escapes(self, response: Response) -> Mask:
         return np.asarray(self.observed(response) == 0)
 

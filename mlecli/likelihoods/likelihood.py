@@ -320,6 +320,11 @@ class Likelihood(ABC):
     def margins(self, eta: Floats, response: Response) -> Floats:
         return -eta
 
+    def margin_terms(self, response: Response) -> list[tuple[Ints, Floats]]:
+        """`margins` as a sum of terms: the output that each takes and its sign, laid out alike."""
+        signs = self.margins(np.ones((1, len(response.y))), response)
+        return [(np.zeros(signs.shape, dtype=np.intp), signs)]
+
     def escapes(self, response: Response) -> Mask:
         return np.asarray(response.y == 0)[None]
 

@@ -10,6 +10,7 @@ from mlecli.design.roles import named
 from mlecli.errors import BadInput, NoEstimate, counted
 from mlecli.machine import reserve
 from mlecli.optimum import aliasing, kernel
+from mlecli.optimum.separation import empty_cells
 from mlecli.options import Options
 from mlecli.priors import PRIORS, Prior
 from mlecli.solvers.problem import Penalty, Problem
@@ -77,6 +78,8 @@ def formulate_flat(design: Design, columns: Mask) -> Formulation:
         _check_size(design, len(first))
         _check_rank(design, len(first) - len(aliasing.find(design, design.rows, first).aliases))
     _check_size(design, int(usable.sum()))
+    if columns.all():
+        empty_cells.refuse_too_many(design)
     found = aliasing.find(design, design.rows, np.flatnonzero(usable))
     usable[list(found.aliases)] = False
     _check_rank(design, int(usable.sum()))

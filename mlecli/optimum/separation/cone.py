@@ -48,12 +48,11 @@ def _keys(rows: Sparse) -> Any:
     return rounded @ probes[0] + 1j * (rounded @ probes[1])
 
 
-def _parts(*matrices: Sparse) -> Ints:
+def _parts(rows: Sparse) -> Ints:
     """For each coordinate, a number that it shares with all those that some row links it to."""
-    from scipy.sparse import csr_array, vstack
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
-    rows = vstack(matrices, format="csr")
     firsts = np.repeat(rows.indices[rows.indptr[:-1]], np.diff(rows.indptr))
     links = csr_array((np.ones(rows.nnz), (firsts, rows.indices)), (rows.shape[1],) * 2)
     return np.asarray(connected_components(links, directed=False)[1], dtype=np.intp)
@@ -118,29 +117,37 @@ class Cone:
         return direction, opened
 
     def signs(self, functions: Sparse, inside: Floats) -> list[int | None]:
-        """For each linear function, its sign if that is the same all over the cone's interior."""
-        functions = _scaled(functions)
-        sides = np.sign(functions @ inside)
-        functions.data *= np.repeat(sides, np.diff(functions.indptr))
-        holds, fails = self._at_a_glance(functions)
-        fails |= sides == 0
-        if (pending := np.flatnonzero(~holds & ~fails)).size:
-            parts = _parts(self.rows, functions[pending])[functions.indices[functions.indptr[:-1]]]
-            keys = _keys(functions)
-        while pending.size:
-            tried = pending[np.unique(parts[pending], return_index=True)[1]]
-            witness = self.furthest(-functions[tried].sum(axis=0))
-            fails |= functions @ witness < -CLEARLY
+        """For each linear function, its sign if that is the same all over the cone's interior.
+
+        It keeps its sign just where its piece in each part of the cone does.
+        """
+        from scipy.sparse import csr_array
+
+        functions, parts = _scaled(functions).tocoo(), _parts(self.rows)
+        sides = np.sign(functions @ inside).reshape(-1)
+        labels = functions.row.astype(np.intp) * len(parts) + parts[functions.col]
+        labels, piece = np.unique(labels, return_inverse=True)
+        values = functions.data * np.where(sides < 0, -1, 1)[functions.row]
+        pieces = csr_array((values, (piece, functions.col)), (len(labels), len(parts)))
+        owners, their_parts = np.divmod(labels, len(parts))
+
+        units = _scaled(pieces)
+        keys, (holds, fails) = _keys(units), self._at_a_glance(pieces)
+        holds |= np.isin(keys, _keys(self.rows))
+        sides[owners[fails]] = 0
+        while len(pending := np.flatnonzero(~holds & (sides[owners] != 0))):
+            tried = pending[np.unique(their_parts[pending], return_index=True)[1]]
+            fails = pieces @ self.furthest(-units[tried].sum(axis=0)) < -CLEARLY
             holds |= np.isin(keys, keys[tried]) & ~fails
-            pending = np.flatnonzero(~holds & ~fails)
-        return [None if failed else int(side) for side, failed in zip(sides, fails, strict=True)]
+            sides[owners[fails]] = 0
+        return [int(side) or None for side in sides]
 
     def _at_a_glance(self, functions: Sparse) -> tuple[Mask, Mask]:
         """Those that are plainly never negative in the cone, and those that plainly can be."""
         rows, starts = self.rows, functions.indptr[:-1]
         values, columns = functions.data, functions.indices
         agrees = values * self._fixed_signs()[columns] > 0
-        holds = np.logical_and.reduceat(agrees, starts) | np.isin(_keys(functions), _keys(rows))
+        holds = np.logical_and.reduceat(agrees, starts)
         may_rise, may_fall = (
             ~np.isin(columns, rows.indices[way * rows.data < 0]) for way in (1, -1)
         )

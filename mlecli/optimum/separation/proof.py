@@ -12,15 +12,12 @@ import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
-from mlecli.machine import reserve
-from mlecli.optimum.separation import suspects
+from mlecli.optimum.separation import margins, suspects
 from mlecli.optimum.separation.cone import Cone, Sparse, null_space, stacked
 from mlecli.optimum.separation.suspects import Subspace
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import TIE, drift
 from mlecli.solvers.problem import Problem
-
-SLICE_CELLS = 1_000_000
 
 
 class CompleteSeparation(Exception):
@@ -82,15 +79,13 @@ def separates_all(problem: Problem, beta: Floats) -> bool:
 def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
     """The problem that is left in the limit, started from `beta`, if any rows are separated."""
     _refuse_complete(problem, beta * (problem.free & problem.penalty.flat & problem.is_weight))
-    space, own = suspects.find(problem, beta)
+    space, guess = suspects.find(problem, beta)
     if not len(space):
         return None
-    cone = Cone(_constraints(problem, space))
-    of_levels = beta[space.levels] - beta[own] @ space.span[:, 0, space.levels]
-    inside, apart = cone.interior(np.r_[beta[own], of_levels])
+    cone = Cone(margins.changed_by(problem, space))
+    inside, apart = cone.interior(guess)
     if not apart.any():
         return None
-    own = np.r_[own, space.levels]
     if not apart.all():
         space, change = _unseen_by(cone.rows[~apart], space)
         rows, inside = cone.rows[apart] @ change.T, change @ inside
@@ -100,7 +95,7 @@ def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
     _refuse_complete(problem, direction.ravel())
 
     span = space.span.reshape(len(space.span), problem.weight_count)
-    frozen = _pivots(span, np.setdiff1d(own, space.levels))
+    frozen = _pivots(span, space.levels)
     free, start = problem.free.copy(), beta.copy()
     free[frozen] = free[space.levels] = False
     start[problem.is_weight] -= np.linalg.solve(span[:, frozen].T, beta[frozen]) @ span
@@ -113,43 +108,6 @@ def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
 def _refuse_complete(problem: Problem, direction: Floats) -> None:
     if separates_all(problem, direction):
         raise CompleteSeparation(problem.original(direction))
-
-
-def _constraints(problem: Problem, space: Subspace) -> Sparse:
-    """Every distinct margin that the directions in `space` change, as a function of them."""
-    parts, cells = [], 0
-    for part in problem.rows.map(partial(_margin_rows, problem.likelihood, space)):
-        parts.append(part)
-        cells += 9 * part.nnz
-        reserve(cells, "Proving which rows are separated", "Use --prior gaussian.")
-    return stacked(parts)
-
-
-def _margin_rows(likelihood: Likelihood, space: Subspace, whole: Block) -> Sparse:
-    from scipy.sparse import csr_array, hstack
-
-    span, parts = space.span, []
-    for block in whole.slices(SLICE_CELLS // ((len(span) + 1) * likelihood.outputs) + 1):
-        change, rounding = drift(block.x, span)
-        margins = likelihood.margins(change, block.response)
-        margins *= np.abs(margins) > rounding[:, None]
-        rows = csr_array(margins.reshape(len(span), likelihood.outputs * len(block))).T.tocsr()
-        if len(space.levels):
-            rows = hstack([rows, _level_margins(likelihood, space.levels, block)], format="csr")
-        # A margin that cannot escape may move neither way.
-        parts.append(stacked([rows, -rows[~likelihood.escapes(block.response).ravel()]]))
-    return stacked(parts)
-
-
-def _level_margins(likelihood: Likelihood, levels: Ints, block: Block) -> Sparse:
-    from scipy.sparse import csr_array
-
-    numbers = np.zeros(block.x.width)
-    numbers[levels] = 1 + np.arange(len(levels))
-    place = block.x.times(numbers).astype(np.intp) - 1
-    rows = np.flatnonzero(place >= 0)
-    signs = likelihood.margins(np.ones((1, len(block))), block.response)[0, rows]
-    return csr_array((signs, (rows, place[rows])), (len(block), len(levels)))
 
 
 def _unseen_by(rows: Sparse, space: Subspace) -> tuple[Subspace, Sparse]:
@@ -171,10 +129,11 @@ def _not_separated(likelihood: Likelihood, direction: Floats, block: Block) -> t
     return (int((~perfect).sum()),)
 
 
-def _pivots(span: Floats, among: Ints) -> Ints:
-    """Coefficients that, once fixed, leave no direction of `span` open."""
+def _pivots(span: Floats, levels: Ints) -> Ints:
+    """Coefficients that, once fixed beside the `levels`, leave no direction of `span` open."""
     from scipy.linalg import qr
 
-    if len(span) in (0, len(among)):
-        return among[: len(span)]
-    return np.asarray(among[qr(span[:, among], mode="r", pivoting=True)[1][: len(span)]])
+    moved = np.setdiff1d(np.flatnonzero((np.abs(span) > TIE).any(axis=0)), levels)
+    if not len(moved):
+        return moved
+    return np.asarray(moved[qr(span[:, moved], mode="r", pivoting=True)[1][: len(span)]])

@@ -10,12 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from mlecli.arrays import Floats, Ints
+from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.block import Block
 from mlecli.solvers.hessian_layout import HessianLayout
-from mlecli.solvers.levels import summed_arrow
+from mlecli.solvers.levels import Weights, summed_arrow
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies
+from mlecli.solvers.newton.class_blocks import commonest_class
 from mlecli.solvers.problem import Problem
 
 
@@ -38,34 +39,48 @@ class Subspace:
         return weights
 
 
-def find(problem: Problem, beta: Floats) -> tuple[Subspace, Ints]:
-    """The subspace, and the coefficient that each of its `span` has to itself, at 1."""
-    support = np.flatnonzero(problem.free & problem.penalty.flat & problem.is_weight)
-    layout = HessianLayout.of(support, problem)
-    weights = partial(_unsettled, problem.at(beta), problem.shaped(beta), layout.pairs)
-    if problem.likelihood.outputs == 1:
-        own, combinations, levels = _around_levels(problem, support, weights)
-    else:
-        gram, levels = layout.summed(problem.rows, weights)[0], support[:0]
-        own, combinations, _ = dependencies(gram, MOST_GROWTH, in_order=False)
-    span = np.zeros((len(own), problem.weight_count))
-    span[:, support] = combinations
-    return Subspace(problem.shaped(span), support[levels]), support[own]
+def find(problem: Problem, beta: Floats) -> tuple[Subspace, Floats]:
+    """The subspace, and the point in it to which `beta` has run."""
+    flat = problem.shaped(problem.free & problem.penalty.flat)
+    search = _around_levels if problem.likelihood.outputs == 1 else _among_classes
+    return search(problem, beta, flat)
 
 
-def _around_levels(
-    problem: Problem, support: Ints, weights: partial[Floats]
-) -> tuple[Ints, Floats, Ints]:
-    arrow = summed_arrow(problem.rows, support, weights)
+def _around_levels(problem: Problem, beta: Floats, flat: Mask) -> tuple[Subspace, Floats]:
+    support = np.flatnonzero(flat)
+    arrow = summed_arrow(problem.rows, support, _weights(problem, beta, support))
     _, (means,), (complement,) = arrow.eliminated()
     own, among_rest, _ = dependencies(complement, MOST_GROWTH, False, arrow.corner[0].diagonal())
     settled, among_levels = arrow.diagonal[0] == 0, -among_rest @ means
     if not settled.all():
         # Any value would do. Moving as most levels do keeps a separated reference to its own rows.
         among_levels[:, settled] = np.median(among_levels[:, ~settled], axis=1, keepdims=True)
-    combinations = np.zeros((len(own), len(support)))
-    combinations[:, arrow.rest], combinations[:, arrow.levels] = among_rest, among_levels
-    return arrow.rest[own], combinations, arrow.levels[settled]
+    rest, levels = support[arrow.rest], support[arrow.levels]
+    span = np.zeros((len(own), problem.width))
+    span[:, rest], span[:, levels] = among_rest, among_levels
+    along = beta[rest[own]]
+    point = np.r_[along, beta[levels[settled]] - along @ among_levels[:, settled]]
+    return Subspace(span[:, None], levels[settled]), point
+
+
+def _among_classes(problem: Problem, beta: Floats, flat: Mask) -> tuple[Subspace, Floats]:
+    """Measured from the commonest class, most directions move a single one, and do not interact."""
+    commonest, shared = commonest_class(problem.likelihood, problem.rows), flat[1:].all(axis=0)
+    flat[0] |= shared
+    flat[commonest] &= ~shared
+    support = np.flatnonzero(flat)
+    layout = HessianLayout.of(support, problem)
+    gram = layout.summed(problem.rows, _weights(problem, beta, support))[0]
+    own, combinations, _ = dependencies(gram, MOST_GROWTH, in_order=False)
+    span, weights = np.zeros((len(own), *flat.shape)), problem.shaped(beta)
+    span[:, flat] = combinations
+    span -= span[:, :1] * shared
+    return Subspace(span, support[:0]), (weights - weights[commonest] * shared)[flat][own]
+
+
+def _weights(problem: Problem, beta: Floats, support: Ints) -> Weights:
+    pairs = HessianLayout.of(support, problem).pairs
+    return partial(_unsettled, problem.at(beta), problem.shaped(beta), pairs)
 
 
 def _unsettled(

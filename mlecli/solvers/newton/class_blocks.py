@@ -117,8 +117,7 @@ class Floor(ClassBlocks):
         size = max(int(shape.rows * FLOOR_PRICE / classes.blocks_price), 3 * len(classes.columns))
         if size < shape.rows // 2 and not shape.factors:  # A sample would miss the rare levels.
             rows = problem.basis.of(problem.original_rows.sample(size))
-        (shares,) = rows.sum(partial(_shares, problem.likelihood), classes.count)
-        self.commonest = int(shares.argmax())
+        self.commonest = commonest_class(problem.likelihood, rows)
         pairs = self._places, np.full(classes.count - 1, self.commonest)
         ridge = classes.ridge(penalty)
         # Weights that sum to 0 have at least 1 / K of the squares of their differences from one.
@@ -147,6 +146,10 @@ def _grams(
     curvature = likelihood.curvature(block.eta(beta), block.response, pairs)
     x = block.x if len(columns) == block.x.width else block.x.select(columns)
     return (x.grams(curvature * block.weight),)
+
+
+def commonest_class(likelihood: Likelihood, rows: Rows) -> int:
+    return int(rows.sum(partial(_shares, likelihood), likelihood.outputs)[0].argmax())
 
 
 def _shares(likelihood: Likelihood, block: Block) -> tuple[Floats]:
