@@ -8,13 +8,13 @@ from random_cases import Case
 from test_random_designs import check
 
 from mlecli.rows import passes
-from mlecli.solvers import levels
+from mlecli.solvers import many_levels
 
 
 @pytest.mark.parametrize("noise", ["bernoulli", "binomial", "poisson", "categorical"])
 def test_a_limit_among_coded_levels_is_the_true_one(monkeypatch, noise):
     monkeypatch.setattr(passes, "WRITE_OUT_CELLS", 0)
-    monkeypatch.setattr(levels, "are_many", lambda *_: True)
+    monkeypatch.setattr(many_levels, "are_many", lambda *_: True)
     random, outcomes = np.random.default_rng(0), []
     for seed in range(int(os.environ.get("MLECLI_EXAMPLES", 12))):
         rows, columns, signal = (

@@ -13,7 +13,7 @@ import numpy as np
 from mlecli.arrays import Floats, Ints
 from mlecli.design.building import ROUNDING, Design
 from mlecli.rows.passes import Rows
-from mlecli.solvers import levels
+from mlecli.solvers import many_levels
 from mlecli.solvers.basis import Basis
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies, invert, uncertified
 
@@ -97,7 +97,9 @@ def _in_order(design: Design, rows: Rows, columns: Ints) -> Aliasing:
 
 def _sound(rows: Rows, columns: Ints, noise: Floats) -> bool:
     """Whether no column is near a combination of all the others, which is quick for levels."""
-    inverse = levels.invert_arrow(levels.summed_arrow(rows, columns, attrgetter("weight")))
+    inverse = many_levels.invert_arrow(
+        many_levels.summed_arrow(rows, columns, attrgetter("weight"))
+    )
     variances, squares = inverse.variances, inverse.diagonal
     modest = variances @ squares <= MOST_GROWTH**2
     return bool(modest and (np.minimum(1 / variances, squares) > np.square(noise)).all())

@@ -12,7 +12,7 @@ import numpy as np
 from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.block import Block
-from mlecli.solvers import levels
+from mlecli.solvers import many_levels
 from mlecli.solvers.arrow import Arrow
 from mlecli.solvers.hessian_layout import HessianLayout
 from mlecli.solvers.linalg import Inverse, invert
@@ -67,14 +67,14 @@ class Posterior:
         """Whether the Hessian there is best kept as an arrow."""
         likelihood, plain = self.likelihood, self.problem.penalty.mix is None
         simple = likelihood.outputs == 1 and not likelihood.shape_count and likelihood.convex
-        return simple and plain and levels.are_many(self.rows, len(support))
+        return simple and plain and many_levels.are_many(self.rows, len(support))
 
     def compact_hessian(self, beta: Floats, support: Ints) -> Floats | Arrow:
         if not self.sets_levels_apart(support):
             return self.hessian(beta, support)
         pairs, shaped = HessianLayout.of(support, self.problem).pairs, self.problem.shaped(beta)
         curvature = partial(_curvature, self.likelihood, shaped[None], pairs, None)
-        return levels.summed_arrow(self.rows, support, curvature)
+        return many_levels.summed_arrow(self.rows, support, curvature)
 
     def fold_hessians(self, beta: Floats, supports: Ints) -> Floats:
         """Each fold's own, in its own row of `supports`."""
@@ -155,7 +155,7 @@ def inverted(
 ) -> Inverse:
     """The inverse of the objective's Hessian, from the loss's, with `damping` on its diagonal."""
     if isinstance(hessian, Arrow):
-        return levels.invert_arrow(hessian, 2 * penalty.l2[support] + damping)
+        return many_levels.invert_arrow(hessian, 2 * penalty.l2[support] + damping)
     matrix, extra = penalty.added_to(hessian, support)
     return invert(matrix, extra + damping)
 

@@ -14,8 +14,8 @@ from mlecli.arrays import Floats, Ints, Mask
 from mlecli.likelihoods import Likelihood
 from mlecli.rows.block import Block
 from mlecli.solvers.hessian_layout import HessianLayout
-from mlecli.solvers.levels import Weights, summed_arrow
 from mlecli.solvers.linalg import MOST_GROWTH, dependencies
+from mlecli.solvers.many_levels import Weights, summed_arrow
 from mlecli.solvers.newton.class_blocks import commonest_class
 from mlecli.solvers.problem import Problem
 
