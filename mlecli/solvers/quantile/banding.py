@@ -128,8 +128,8 @@ class QuantilePath:
         if (fit := self._solved(system, free, tolerance, polish)).lost:
             return None
         stage, missed = self._checked(band, fit.beta)
-        holds = (missed <= self.tolerance * stage.training / rows).all()
-        return _Attempt(fit, stage, missed, bool(holds))
+        wrong = (missed > self.tolerance * stage.training / rows).any()
+        return _Attempt(fit, stage, missed, holds=not wrong)
 
     def _checked(self, band: Band, beta: Floats) -> tuple[Stage, Floats]:
         loss, held_out, missed = self.rows.sum(partial(band.screen.check, beta), 2 * len(beta))
@@ -151,7 +151,7 @@ class QuantilePath:
         l1 = np.minimum(penalty.l1, 4 * self.rows.shape.weight / self.problem.shares.min())
         if tilt := self.problem.likelihood.tilt:
             pull = pull + tilt * block.x.transposed_times(weight)
-        # About the fit's own quantile of all the rows lie below it, but half of a band's.
+        # The quantile says how many of all the rows lie below the fit. A band is split evenly.
         lean = tilt if reach == np.inf else 0.0
         return System(block.x, target(block), weight, pull, l1, penalty.l2, lean, reach)
 

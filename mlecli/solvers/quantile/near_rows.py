@@ -13,11 +13,13 @@ TIED = 1e-5
 """Of the median size of the other residuals: a row this near is on the fit, but for rounding."""
 FEW_ROWS = 1_500
 MOST_IN_BAND = 0.8
+"""Past this share of the rows, all are taken."""
 MARGIN = 3.5
 """Along a path, a band is this many times as wide as the last fit was off its forecast."""
 NARROWING = 0.8
 """And it keeps at least this share of its last width."""
-FLOOR = 10
+FEWEST, FEWEST_PER_COLUMN = 200, 10
+"""The rows of a band, however still the fit stands."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Bands:
             moved = replace(band.screen, precision=self._precision).moved(beta, band.block)
             before = 0.0 if band.screen.takes_all else band.screen.cutoff
             self.cutoff = max(MARGIN * moved, NARROWING * before)
-            self.size = 200 + FLOOR * int(self.problem.free.sum())
+            self.size = FEWEST + FEWEST_PER_COLUMN * int(self.problem.free.sum())
 
 
 def target(block: Block) -> Floats:
