@@ -48,7 +48,7 @@ def clean_label(text: str, decimal: str | None = ".", verbatim: bool = False) ->
     Yes/no and true/false are lowered, and `1.0` is `1`. Whole numbers keep every digit, leading
     zeros too: `007` and `7` may well be different codes. `2.50` is `2.5`, unless `verbatim`.
     """
-    label = clean(text)
+    label = text if text.isdigit() else clean(text)
     if label.isdigit():
         return label
     if label[:1] not in "+-.,0123456789" or (decimal == "," and "." in label):

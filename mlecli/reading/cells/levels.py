@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import repeat
+from itertools import filterfalse, repeat
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class Levels:
         if "NO" in self._cells and _are_codes(set(self._cells) - {"NO"}):  # It is Norway.
             labels = ["NO" if c == "NO" else x for c, x in zip(self._cells, labels, strict=True)]
         same = {} if as_saved else _in_one_case(labels, self._counts.tolist())
-        merged = Cells.of(same.get(label, label) for label in labels)
+        merged = Cells.of(map(same.get, labels, labels))
         cases = listing((f"{other!r} is read as {x!r}" for other, x in sorted(same.items())), 3)
         declared = (
             clean_label(label, spelling.decimal, spelling.verbatim) for label in column.order
@@ -207,7 +207,8 @@ def _are_codes(cells: Collection[str]) -> bool:
 
 def _zeros_count(cells: Sequence[str]) -> bool:
     """Whether a final 0 is no padding, as in the releases 1.9 and 1.10: a shorter one has none."""
-    decimals = [found[1] for found in map(DECIMALS.fullmatch, cells) if found]
+    marked = filterfalse(str.isdigit, cells)
+    decimals = [found[1] for found in map(DECIMALS.fullmatch, marked) if found]
     shortest = min(map(len, decimals), default=0)
     return any(digits.endswith("0") and len(digits) > shortest for digits in decimals)
 
@@ -217,7 +218,7 @@ def _in_one_case(labels: Sequence[str], counts: Sequence[int]) -> dict[str, str]
 
     A mixed form such as `AaBb` shows that case has a meaning in this column.
     """
-    if len({label.casefold() for label in labels}) == len(set(labels)):
+    if all(map(str.isdigit, labels)) or len(set(map(str.casefold, labels))) == len(set(labels)):
         return {}
     words = WORD.findall(" ".join(labels))
     if not all(word.isupper() or word[1:] == word[1:].lower() for word in words):
