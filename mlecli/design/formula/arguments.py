@@ -15,6 +15,8 @@ Setting = tuple[float, ...] | tuple[str, ...]
 Forms = Mapping[str, str]
 """The settings that a function takes, in order, each with its form: one of the next four."""
 NUMBER, NUMBERS, SWITCH, LABELS = "NUMBER", "c(A, B)", "TRUE", "c('a', 'b')"
+LISTING = ("c", "seq", "quantile")
+"""The calls that list a setting's values."""
 LONGEST_SEQUENCE = 1_000
 QUARTILES = (0.0, 0.25, 0.5, 0.75, 1.0)
 

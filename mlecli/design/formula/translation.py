@@ -14,7 +14,7 @@ from mlecli.design.expressions import (
     as_number,
 )
 from mlecli.design.formula import syntax
-from mlecli.design.formula.arguments import Quantiles, Setting, listed, settings_of
+from mlecli.design.formula.arguments import LISTING, Quantiles, Setting, listed, settings_of
 from mlecli.design.formula.functions import FUNCTIONS, LABELLING, OFFSET
 from mlecli.design.formula.syntax import Call, Constant, Name, Node, Operation, Text, refusal
 from mlecli.design.ordering import match_level
@@ -43,7 +43,7 @@ def check_call(call: Call) -> None:
             raise refusal(
                 f"{call.function}() takes no such argument", f"Write {call.function}({usage})."
             )
-    elif call.function not in (*LABELLING, "c", "seq", "quantile"):
+    elif call.function not in (*LABELLING, *LISTING):
         known = ", ".join([*FUNCTIONS, *counts, *LABELLING])
         raise refusal(f"it has no function {call.function!r}", f"The functions are {known}.")
 
