@@ -26,7 +26,7 @@ def test_it_finds_the_true_noise(noise):
     models = mlecli.compare(simulate(noise, 600), prior="none").models
     assert models.noise[0] == noise and set(models.noise) == {"gaussian", "laplace", "student"}
     close(models.difference, models.held_out_log_likelihood - models.held_out_log_likelihood[0])
-    assert models.std_error[0] == 0 < models.std_error[1]
+    assert models.std_error[0] == 0 < models.std_error[2]
 
 
 def test_it_finds_a_sparse_truth_and_reports_the_fits_own_figures():
@@ -83,3 +83,15 @@ def test_the_winners_command_runs_and_gives_the_winner(tmp_path, prior):
     best = comparison["models"][0]
     assert (report["noise"], report["aic"]) == (best["noise"], best["aic"])
     assert (report["prior"] or {}).get("lambda") == best["lambda"]
+
+
+@pytest.mark.parametrize(
+    ("general", "simpler"), [("student", "gaussian"), ("negative-binomial", "poisson")]
+)
+def test_a_fit_at_its_limit_does_not_beat_that_limit(general, simpler):
+    """Uniform counts have light tails, and these spread less than poisson ones."""
+    frame = simulate("gaussian", 80).assign(y=np.random.default_rng(0).integers(4, 9, 80))
+    compared = mlecli.compare(frame, target="y", noise=[general, simpler], prior="none")
+    assert list(compared.models.noise) == [simpler, general]
+    assert list(compared.models.difference) == [0, 0]
+    assert f"runs to its limit, {simpler}" in notes(compared)

@@ -440,3 +440,9 @@ def test_an_ordinal_csv_ends_with_the_cuts(tmp_path):
 def test_tweedie_losses_at_two_powers_are_not_set_side_by_side():
     score = mlecli.fit(table("tweedie"), noise="tweedie").score(table("tweedie", seed=1))
     assert score.baseline.loss is None and score.baseline.log_likelihood < score.fit.log_likelihood
+
+
+def test_ratios_are_refused_by_naming_the_link():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "y": [0, 1, 0, 1]})
+    words = refusal(BadInput, mlecli.fit, frame, link="probit", exponentiate=True)
+    assert "bernoulli noise with --link probit has none" in words

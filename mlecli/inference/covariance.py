@@ -48,12 +48,8 @@ class Covariance:
 def check_request(design: Design, options: Options) -> None:
     """Refuse, before any fitting, a figure that this model cannot give."""
     likelihood, inference = design.likelihood, options.inference
-    if inference.exponentiate and likelihood.ratio is None:
-        raise BadInput(
-            f"--exponentiate gives ratios of odds, rates or means, and this fit of "
-            f"{likelihood.name} noise has none.",
-            "Leave it out.",
-        )
+    if inference.exponentiate:
+        likelihood.check_ratio()
     if not likelihood.has_density:
         for option, given in {
             "--se model": inference.se == "model",

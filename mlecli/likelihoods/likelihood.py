@@ -85,6 +85,15 @@ class Likelihood(ABC):
         """What the exponential of a weight is called, if it means anything."""
         return self.link_function.ratio
 
+    def check_ratio(self) -> None:
+        if self.ratio is None:
+            link = f" with --link {self.settings['link']}" if "link" in self.settings else ""
+            raise BadInput(
+                "--exponentiate gives ratios of odds, rates or means, and this fit of "
+                f"{self.name} noise{link} has none.",
+                "Leave it out.",
+            )
+
     @property
     def definitions(self) -> str:
         """What the `derivation` leaves to the settings."""
@@ -153,6 +162,11 @@ class Likelihood(ABC):
     def robust_shapes(self, spread: float) -> Floats:
         """A start beside a line that is this near to most rows, and ignores the others."""
         raise NotImplementedError
+
+    @property
+    def at_special_case(self) -> bool:
+        """Whether the fitted shapes have run to that limit."""
+        return False
 
     def remarks(self) -> Iterator[str]:
         """Notes on the fitted shapes."""

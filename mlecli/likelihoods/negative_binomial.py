@@ -80,8 +80,12 @@ class NegativeBinomial(LogLinear):
     def off_boundary(self) -> Floats:
         return np.where(np.abs(self.shapes) < NEAR_LIMIT, CLEAR_OF_LIMIT, self.shapes)
 
+    @property
+    def at_special_case(self) -> bool:
+        return self.shape_count > 0 and not self.shapes.any()
+
     def remarks(self) -> Iterator[str]:
-        if self.shape_count and not self.shapes.any():
+        if self.at_special_case:
             yield (
                 "theta runs to infinity: the counts spread no more than poisson noise allows, "
                 "so the fit is that limit, --noise poisson"

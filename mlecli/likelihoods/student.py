@@ -111,8 +111,12 @@ class Student(Likelihood):
         shapes[..., 1:] = clear_of_limits(shapes[..., 1:])
         return shapes
 
+    @property
+    def at_special_case(self) -> bool:
+        return self.shape is None and bool(self.shapes[1] == 0)
+
     def remarks(self) -> Iterator[str]:
-        if self.shape is None and self.shapes[1] == 0:
+        if self.at_special_case:
             yield (
                 "df runs to infinity: the tails are no heavier than gaussian noise's, so the fit "
                 "is that limit, --noise gaussian"

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from mlecli.design.recipe import Recipe
-from mlecli.errors import BadInput
 from mlecli.likelihoods import LIKELIHOODS, Likelihood
 from mlecli.model.draws import Draws, Sampling
 from mlecli.model.level_effects import LevelEffects
@@ -105,11 +104,7 @@ class Fitted:
 
     def with_ratios(self) -> Self:
         """As if it had been fitted with `--exponentiate`."""
-        if self.likelihood.ratio is None:
-            raise BadInput(
-                f"--exponentiate gives ratios, and this fit of {self.noise} noise has none.",
-                "Leave it out.",
-            )
+        self.likelihood.check_ratio()
         return replace(self, exponentiate=True)
 
     @property

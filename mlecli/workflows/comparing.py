@@ -44,6 +44,8 @@ class _Standings:
     refusals: dict[tuple[str, str], MlecliError] = field(default_factory=dict)
     held: Floats = field(default_factory=lambda: np.empty(0))
     n: float = 0.0
+    limits: set[tuple[str, str]] = field(default_factory=set)
+    """The noises and priors whose fit to all the rows is that of the special case."""
 
     def enter(self, noises: Sequence[str], priors: Sequence[str]) -> None:
         pairs = list(product(noises, priors))
@@ -52,12 +54,27 @@ class _Standings:
             try:
                 options = _options_for(self.options, noise, prior)
                 design = designs.build(self.survey, options)
-                candidate, by_fold, self.held = _try(design, options)
+                candidate, by_fold, self.held, at_limit = _try(design, options)
             except MlecliError as refusal:
                 self.refusals[noise, prior] = refusal
             else:
                 self.scores.append((candidate, by_fold))
                 self.n = design.totals.n
+                if at_limit:
+                    self.limits.add((noise, prior))
+
+    def merge_limits(self) -> Iterator[str]:
+        """One model must not beat itself by the chance of the folds. Gives notes."""
+        folds = {(each.noise, each.prior): by_fold for each, by_fold in self.scores}
+        merged = {}
+        for place, (each, _) in enumerate(self.scores):
+            simpler = LIKELIHOODS[each.noise].special_case or ""
+            if (each.noise, each.prior) in self.limits and (simpler, each.prior) in folds:
+                by_fold, merged[each.noise] = folds[simpler, each.prior], simpler
+                total = finite(by_fold.sum())
+                self.scores[place] = replace(each, held_out_log_likelihood=total), by_fold
+        for noise, simpler in merged.items():
+            yield f"Where {noise} noise runs to its limit, {simpler}, it has that one's figure"
 
     def narrow_down(self, noises: Sequence[str]) -> list[str]:
         """Try the priors on the noise models in contention alone, and return the others."""
@@ -103,7 +120,7 @@ def compare(
             f"{listing(each[0] for each in apart)} noise would suit too, but a density cannot be "
             f"ranked against a probability mass: compare apart, with --noise {','.join(apart[-1])}"
         )
-    notes += _remarks(standings)
+    notes += [*standings.merge_limits(), *_remarks(standings)]
     ranked = _ranked(standings.scores, standings.held)
     target, rows = survey.used.recipe.target.name, survey.tabulation.rows
     random = bool(survey.used.recipe.groups) and not survey.used.recipe.absorbs
@@ -166,7 +183,8 @@ def _options_for(options: Options, noise: str | None, prior: str) -> Options:
     )
 
 
-def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
+def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats, bool]:
+    """Also each fold's log-likelihood and weight, and whether the fit is its special case."""
     if not design.likelihood.has_density:
         raise BadInput("It is a loss alone, with no likelihood to rank.", "Leave out --shape.")
     fit, settings = fitter_for(design, options), options.prior
@@ -192,7 +210,7 @@ def _try(design: Design, options: Options) -> tuple[Candidate, Floats, Floats]:
         if settings.prior
         else int(fit.setup.flat.sum() - design.recipe.intercept) * max(len(weights) - 1, 1),
     )
-    return candidate, by_fold, held
+    return candidate, by_fold, held, fit.optimum.likelihood.at_special_case
 
 
 def _log_likelihoods(design: Design, curve: Curve) -> Floats:
@@ -206,6 +224,8 @@ def _log_likelihoods(design: Design, curve: Curve) -> Floats:
 
 
 def _ranked(scores: list[tuple[Candidate, Floats]], held: Floats) -> tuple[Candidate, ...]:
+    # Of two that tie, the special case comes first.
+    scores.sort(key=lambda pair: LIKELIHOODS[pair[0].noise].special_case is not None)
     scores.sort(key=lambda pair: -np.nan_to_num(sum(pair[1].tolist()), nan=-np.inf))
     best = scores[0][1] if scores else held
     with np.errstate(invalid="ignore"):
