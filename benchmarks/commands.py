@@ -56,7 +56,7 @@ def ours(job: Job, seed: int, *extra: object) -> Command:
         words = (OUR_PYTHON, HERE / "frame.py", path, job.data.noise, job.prior)
         return Command(words, self_timed=True)
     words = [MLECLI, job.command]
-    words += [MODEL] if job.command in ("predict", "score") else []
+    words += [MODEL] if job.command in ("predict", "score", "effects") else []
     words += ["-" if job.piped else path, *job.options, *extra]
     if job.command == "fit":
         words += ["--noise", job.data.noise, "--prior", job.prior]

@@ -143,3 +143,20 @@ WIDE = [
     Job("gzipped", replace(_BERNOULLI, gzipped=True), ("glum",)),
     Job("mlecli.fit(frame), the call alone", MILLION.data, ("glum",), command="frame"),
 ]
+
+_TWO_MILLION = Data("bernoulli", 2_000_000, 20)
+OTHER_COMMANDS = [
+    Job("predict", _TWO_MILLION, ("polars predict",), command="predict"),
+    Job("score", _TWO_MILLION, ("polars score",), command="score"),
+    Job("inspect", _TWO_MILLION, ("polars describe",), command="inspect"),
+    Job("score --memory 200M", _TWO_MILLION, command="score", options=("--memory", "200M")),
+    Job("compare", Data("gaussian", 30_000, 20), command="compare"),
+    Job(
+        "compare --memory 100M",
+        Data("gaussian", 1_000_000, 30),
+        command="compare",
+        options=("--memory", "100M"),
+    ),
+]
+EVERY_COMMAND = ("fit", "sample", "mixture", "compare", "inspect", "predict", "score", "effects")
+UNTUNED = [Data("gaussian", rows, 7, levels=(13,)) for rows in (2_500, 250_000)]

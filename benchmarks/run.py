@@ -18,7 +18,7 @@ from statistics import geometric_mean
 from commands import OUR_PYTHON
 from suites import SUITES, TOPICS, Runner
 
-DEFAULT = ["speed", *TOPICS, "startup", "large", "cluster"]
+DEFAULT = ["speed", *TOPICS, "commands", "interfaces", "startup", "large", "cluster"]
 OUR_VERSIONS = """
 from importlib.metadata import version
 print(", ".join(f"{name} {version(name)}" for name in ["mlecli", "numpy", "scipy", "pandas"]))
@@ -37,7 +37,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: {', '.join(DEFAULT)})")
     add("--only", metavar="PATTERN", type=re.compile, default="", help="rows whose name matches")
-    add("--runs", metavar="N", type=int, help="default: 3; startup 10; large and wide 1")
+    add("--runs", metavar="N", type=int, help="default: each suite's own, 1 to 10")
     add("--seed", metavar="S", type=int, default=0, help="of the generated data")
     add("--timeout", metavar="SECONDS", type=float, help="for each command (wide 20, others 600)")
     add("--ours-only", action="store_true", help="no peers, and so no check of the answers")

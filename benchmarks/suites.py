@@ -18,7 +18,7 @@ from commands import BenchError, Command, Timing
 from jobs import Job
 
 OURS = "mlecli"
-IMPORTS = "import numpy, rich.console, rich.table, scipy.special, typer"
+IMPORTS = "import numpy, polars, rich.console, rich.table, scipy.special, typer"
 RATIO_NOTE = (
     "\nRatio: the fastest peer's time over ours. Peer's objective: how far it lies above ours,"
     " relatively; with cross-validation, at the peer's lambda."
@@ -119,19 +119,19 @@ def speed(runner: Runner) -> None:
 
 
 def startup(runner: Runner) -> None:
-    header("Command, Time, Memory, Target")
+    header("Command, Time, Memory")
     if runner.only.search("--help"):
         with runner.attempt("--help"):
             timing = runner.race({OURS: Command((commands.MLECLI, "--help"))})[OURS]
-            row("`mlecli --help`", timing.time, timing.memory, "under 0.25 s")
+            row("`mlecli --help`", timing.time, timing.memory)
     for job in runner.selected([jobs.SMALL]):
         with runner.attempt(job.name):
             imports = Command((commands.OUR_PYTHON, "-c", IMPORTS))
             entrants = {"imports": imports, OURS: commands.ours(job, runner.seed)}
             bare, fit = runner.race(entrants).values()
-            row(f"`{IMPORTS}`", bare.time, bare.memory, "")
+            row(f"`{IMPORTS}`", bare.time, bare.memory)
             time = f"{fit.time} ({fit.seconds - bare.seconds:+.2f} s)"
-            row(f"{job.name}, {job.data.shape}", time, fit.memory, "within 0.1 s of the imports")
+            row(f"{job.name}, {job.data.shape}", time, fit.memory)
 
 
 def large(runner: Runner) -> None:
@@ -185,6 +185,30 @@ def wide(runner: Runner) -> None:
     print(RATIO_NOTE)
 
 
+def other_commands(runner: Runner) -> None:
+    header("Job, Shape, mlecli, Memory, Peer, Time, Memory, Ratio")
+    table = runner.selected(jobs.OTHER_COMMANDS)
+    if table:
+        commands.save_model(jobs.OTHER_COMMANDS[0], runner.seed, runner.timeout)
+    for job in table:
+        with runner.attempt(job.name):
+            ours, peers = runner.contest(job)
+            row(job.name, job.data.shape, ours.time, ours.memory, *fastest(job, ours, peers)[1])
+
+
+def interfaces(runner: Runner) -> None:
+    header("Command, Shape, From a file, From a pipe, On a frame")
+    for data in jobs.UNTUNED:
+        commands.save_model(Job("fit", data), runner.seed, runner.timeout)
+        for job in runner.selected([Job(name, data, command=name) for name in jobs.EVERY_COMMAND]):
+            with runner.attempt(job.name):
+                script, path = commands.HERE / "call.py", data.path(runner.seed)
+                words = (commands.OUR_PYTHON, script, job.command, path, commands.MODEL)
+                called = runner.race({OURS: Command(words, self_timed=True)})[OURS]
+                timings = runner.time(job), runner.time(replace(job, piped=True)), called
+                row(job.name, data.shape, *(timing.time for timing in timings))
+
+
 def cluster(runner: Runner) -> None:
     if not runner.only.search("cluster"):
         return
@@ -222,6 +246,8 @@ TOPICS = sorted(path.stem.removesuffix("_jobs") for path in commands.HERE.glob("
 # Name: the function, its runs, and the seconds allowed to each command.
 SUITES = {
     "speed": (speed, 3, 600),
+    "commands": (other_commands, 3, 600),
+    "interfaces": (interfaces, 1, 600),
     "startup": (startup, 10, 600),
     "large": (large, 1, 600),
     "cluster": (cluster, 2, 600),
