@@ -8,6 +8,7 @@ import pytest
 from quantile_cases import TiedCase
 
 import mlecli
+from mlecli.rows import passes
 from mlecli.solvers.quantile import near_rows
 
 HARD = {
@@ -16,6 +17,7 @@ HARD = {
     1097: "a faint lasso through every row, with a dual on its bound",
     1103: "a faint ridge, whose step along the face meets another row",
     6187: "a lasso's zero that the fit reaches without touching its row",
+    40639: "the same, under an elastic net",
 }
 
 
@@ -25,7 +27,9 @@ def test_a_hard_case(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 100 + int(os.environ.get("MLECLI_EXAMPLES", 100))))
-def test_a_random_case(seed):
+def test_a_random_case(monkeypatch, seed):
+    if seed % 2:  # Levels stay codes, and are eliminated, as they are in a large table.
+        monkeypatch.setattr(passes, "WRITE_OUT_CELLS", 0)
     TiedCase.drawn(seed).check()
 
 

@@ -66,8 +66,9 @@ class Face:
         for _ in range(2):
             pull = system.transposed_times(self.weights * (system.targets - system.times(beta)))
             beta = beta + self.inverse.times(pull) * self.moving
-        # What has cancelled is 0. Only a ridge holds a weight that is lost beside the others.
-        size = np.maximum(np.abs(start), np.abs(beta).max() * (system.l2 == 0))
+        # What has cancelled is 0. Only a pure ridge holds a weight that is lost beside the others.
+        ridged = (system.l2 > 0) & (system.l1 == 0)
+        size = np.maximum(np.abs(start), np.abs(beta).max() * ~ridged)
         return np.where(np.abs(beta) > ROUNDING * size, beta, 0.0)
 
     def _balanced(self, beta: Floats) -> Floats:
