@@ -195,9 +195,14 @@ def test_no_component_sits_on_copies_of_a_far_row():
         assert arrays(model)[1][:, 1].max() < 5 and said(model, "2 distinct rows or fewer")
 
 
-def test_a_table_pasted_twice_is_remarked_on():
-    assert said(mlecli.mixture(pd.concat([groups()] * 2), components=3), "50% of the rows repeat")
-    assert not said(mlecli.mixture(groups().round(), components=1), "repeat")
+def test_repeats_of_the_rows_are_no_evidence_of_more_groups():
+    frame = groups()
+    counts = np.random.default_rng(0).integers(1, 6, len(frame))
+    repeated = mlecli.mixture(frame.loc[frame.index.repeat(counts)])
+    assert repeated.k == 3 and said(repeated, "rows that they are worth")
+    assert repeated.to_dict()["rows"]["used"] == counts.sum()
+    assert_same_mixture(mlecli.mixture(frame.assign(w=counts), weights="w"), repeated)
+    assert not said(mlecli.mixture(frame.round(), components="2-3"), "repeat another")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Rows that repeat more than rounding can explain, which BIC would take for evidence of a group.
 
 Where rounding makes a row repeat, its neighbours repeat too. A row that occurs many times among
-neighbours that occur once is a copy, or a default value.
+neighbours that occur once is a copy, or a default value. Many repeats on a grid so fine that chance
+would give few are duplicates too, as after a join or a resampling.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,25 +30,18 @@ class Copies:
     rest: Rows
     first: int | None
     """The position in the table of a copied row, if there is any."""
-    repeats: float
-    """The share of the rows that repeat another, if that is many and not due to rounding."""
-
-    def remarks_on_repeats(self) -> Iterator[str]:
-        if self.repeats:
-            yield (
-                f"{self.repeats:.0%} of the rows repeat another. BIC takes each for new evidence, "
-                "so if they are duplicates it finds too many components: remove them"
-            )
+    worth: float
+    """Kish's number of rows as a share of them all, if many repeat for no reason of rounding.
+    Otherwise 1."""
 
 
 def find_copies(rows: Rows, columns: ColumnProfile) -> Copies:
     sample = rows.sample(LOOKED_AT_ROWS).gathered()
     distinct, first, place = np.unique(sample.x.dense, True, True, axis=1)
     counts, x = np.bincount(place, sample.weight), distinct / columns.spread[:, None]
-    repeats = 1 - len(counts) / len(sample)
-    log_cells = np.log(columns.spread / columns.steps).sum()
-    if repeats < MANY_REPEATS or log_cells < np.log(ROOMY_GRID * len(sample)):
-        repeats = 0.0
+    n, log_cells = counts.sum(), np.log(columns.spread / columns.steps).sum()
+    duplicated = 1 - len(counts) / n >= MANY_REPEATS and log_cells >= np.log(ROOMY_GRID * n)
+    worth = float(n / np.square(counts).sum()) if duplicated else 1.0
     copied = []
     for row in np.flatnonzero(counts >= max(FEWEST_COPIES, LEAST_SHARE * counts.sum())):
         nearest = np.square(x - x[:, [row]]).sum(axis=0).argsort()[1 : NEIGHBOURS + 1]
@@ -56,9 +49,9 @@ def find_copies(rows: Rows, columns: ColumnProfile) -> Copies:
             copied.append(row)
     those, others = (partial(_matching, distinct[:, copied], wanted) for wanted in (True, False))
     if not copied:
-        return Copies(rows.then(those), rows, None, repeats)
+        return Copies(rows.then(those), rows, None, worth)
     rest = rows.then(others, rows=rows.then(others).sum(_count)[0])
-    return Copies(rows.then(those), rest, int(sample.index[first[copied]].min()), repeats)
+    return Copies(rows.then(those), rest, int(sample.index[first[copied]].min()), worth)
 
 
 def _matching(copied: Floats, wanted: bool, block: Block) -> Block:

@@ -35,7 +35,7 @@ def estimate(
         return _best_mixture(measured, options, na)
     copies = find_copies(measured.rows, measured.profile)
     if copies.first is None:
-        return _noting(_best_mixture(measured, options, na), *copies.remarks_on_repeats())
+        return _best_mixture(measured, options, na, copies.worth)
     rest = replace(measured, rows=copies.rest, profile=profile_of(copies.rest))
     count = counted(round(measured.profile.mass - rest.profile.mass), "row")
     place = measured.used.table.locate(copies.first)
@@ -63,11 +63,13 @@ def _noting(model: FittedMixture, *notes: str) -> FittedMixture:
 
 
 def _best_mixture(
-    measured: Measurements, options: MixtureOptions, na: tuple[str, ...] | None
+    measured: Measurements, options: MixtureOptions, na: tuple[str, ...] | None, share: float = 1.0
 ) -> FittedMixture:
+    """Rivals are ranked as if there were only this `share` of the rows."""
     used, rows, profile = measured.used, measured.rows, measured.profile
     sampling = used.recipe.weights_are == "sampling"
-    n, worth = (float(rows.shape.rows), profile.effective_rows) if sampling else (profile.mass,) * 2
+    n = float(rows.shape.rows) if sampling else profile.mass
+    worth = profile.effective_rows if sampling else share * n
     standardised = rows.then(partial(_standardise, profile.mean, profile.spread)).cached()
     cloud = Cloud(standardised, profile.mass, worth, profile.steps / profile.spread)
     findings = search(cloud, options)
@@ -83,6 +85,12 @@ def _best_mixture(
         notes.append(
             "Sampling weights have no BIC. The rivals are ranked by that of the "
             f"{worth:,.0f} rows of equal weight that these are worth"
+        )
+    if share < 1 and len(rivals) > 1:
+        rivals[1:] = [replace(each, bic=None) for each in rivals[1:]]
+        notes.append(
+            "Many rows repeat another, and rounding cannot explain it. All are fitted, but the "
+            f"rivals are ranked by the BIC of the {worth:,.0f} rows that they are worth"
         )
     if assigned.far.count:
         far = assigned.far.describe(used.table.locate(assigned.far.position))
