@@ -111,7 +111,7 @@ def level_effects(groups, a, g, truth, rng):
     if groups == "intercepts":
         truth["sd[g]"] = spreads[0]
         return spreads[0] * first[g]
-    r = rng.uniform(-1, 1)
+    r = 2 * rng.beta(2, 2) - 1
     truth.update({"sd[g: (intercept)]": spreads[0], "sd[g: a]": spreads[1]})
     truth["cor[g: (intercept), a]"] = r
     return spreads[0] * first[g] + spreads[1] * (r * first + np.sqrt(1 - r * r) * second)[g] * a

@@ -20,7 +20,7 @@ from mlecli.model.level_effects import LevelEffects
 from mlecli.model.parts import as_vectors
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import group_sums
-from mlecli.sampling.scales import EffectPrior
+from mlecli.sampling.scales import LKJ, EffectPrior
 
 
 def spread_name(grouping: Grouping, term: str) -> str:
@@ -79,7 +79,7 @@ class GroupTerms:
                 "gaussian" if grouping.terms == [INTERCEPT] else "gaussian, on standardised slopes"
             )
             if any(len(own) > 1 for own in grouping.sets):
-                words += ", with uniform correlations"
+                words += f", with LKJ({LKJ:g}) correlations"
             yield f"levels of {grouping.name}", words
 
     @cached_property

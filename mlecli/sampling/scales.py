@@ -33,6 +33,9 @@ FIRST_OF_GROUPS = 6
 
 NUDGE = 1e-5
 """For central differences. They only steer a trajectory, which the exact energy then judges."""
+LKJ = 2.0
+"""Correlations have a density of det(R) to the power of this less 1. At 1, which is uniform, the
+corners near a correlation of 1 make some posteriors of a few levels diverge."""
 LARGEST_TANH = 15.0
 RATE_RANGE = 1e-300, 1e300
 """A trajectory that diverges must not raise an error in a logarithm."""
@@ -68,8 +71,7 @@ class EffectPrior:
         energy = sum(prior.energy(hyper[..., j])[0] for j, prior in enumerate(self.spreads))
         if terms == 1:
             return energy + self.levels * hyper[..., 0], np.exp(-2 * hyper)
-        # These beta priors on the partial correlations make every correlation matrix as likely.
-        concentrations = (terms - np.tril_indices(terms, -1)[1]) / 2
+        concentrations = LKJ + (terms - 2 - np.tril_indices(terms, -1)[1]) / 2
         energy += np.logaddexp(hyper, -hyper)[..., terms:] @ (2 * concentrations)
         root = np.linalg.inv(self.correlation_root(hyper)) * np.exp(-hyper[..., None, :terms])
         diagonal = np.einsum("...jj->...j", root)
