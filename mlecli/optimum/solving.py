@@ -81,9 +81,14 @@ def _climb(problem: Problem, strength: float) -> Optimum:
             raise refusal
         iterations += solution.iterations
         problem = replace(problem, start=solution.beta, warm=True)
+        if solution.widening:
+            cuts.refuse_diverging(problem)
+            problem = replace(problem, cuts_hold=True)
+            continue
         if watch and not (solution.certified and _firm(problem, solution)):
             watch = False
-            cuts.refuse_diverging(problem, solution.beta)
+            if cuts.are_loose(problem, solution.beta):
+                cuts.refuse_diverging(problem)
             if limit := proof.find(problem, solution.beta):
                 problem, found = limit
                 continue

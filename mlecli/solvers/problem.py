@@ -87,6 +87,8 @@ class Problem:
     """Whether `start` is already near the optimum."""
     brief: bool = False
     """Whether the solution may come without its `inverse`, if that is dear."""
+    cuts_hold: bool = False
+    """Whether it is proved that no gap between ordered classes can diverge."""
 
     @property
     def rows(self) -> Rows:
@@ -153,6 +155,8 @@ class Solution:
     """Whether a bound on that inverse stood in for it, and showed every weight held in place."""
     flat: bool = False
     """Whether the objective is at its least, but flat to rounding along some coefficients."""
+    widening: bool = False
+    """Whether it stopped early, because a gap between ordered classes would not stop growing."""
 
 
 @dataclass(frozen=True)

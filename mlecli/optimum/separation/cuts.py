@@ -21,17 +21,21 @@ class SeparatedCuts(Exception):
         self.direction = direction
 
 
-def refuse_diverging(problem: Problem, beta: Floats) -> None:
-    """`beta` is a fit that has nearly stopped improving."""
+def are_loose(problem: Problem, beta: Floats) -> bool:
+    """Whether a fit that has nearly stopped improving leaves room for doubt."""
     likelihood, support = problem.at(beta), np.flatnonzero(problem.free & problem.penalty.flat)
-    if not (shapes := likelihood.shape_count):
-        return
-    if not likelihood.may_diverge(Posterior(problem).inverse(beta, 0, support).variances[-shapes:]):
-        return
+    if problem.cuts_hold or not (shapes := likelihood.shape_count):
+        return False
+    return likelihood.may_diverge(Posterior(problem).inverse(beta, 0, support).variances[-shapes:])
+
+
+def refuse_diverging(problem: Problem) -> None:
+    likelihood, shapes = problem.at(problem.start), problem.likelihood.shape_count
+    support = np.flatnonzero(problem.free & problem.penalty.flat)
     job = "Proving which rows are separated"
     reserve(12 * problem.rows.shape.rows * len(support), job, "Use --prior gaussian.")
     margins = problem.rows.map(partial(_margins, likelihood, support[:-shapes]))
-    direction = np.zeros(len(beta))
+    direction = np.zeros(len(problem.free))
     direction[support] = Cone(stacked([*margins])).furthest(1.0 * ~problem.is_weight[support])
     if direction[-shapes:].max() > CLEARLY:
         raise SeparatedCuts(problem.original(direction))

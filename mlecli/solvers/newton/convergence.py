@@ -28,6 +28,8 @@ SLIGHT_FALL = 1e-5
 """Of the loss, for the lightest row."""
 SINGULAR = 1e13
 """A variance inflation factor."""
+WIDENING = 1e-3
+"""A step in the logarithm of a gap between cuts."""
 CHEAP_HESSIAN = 3
 """In evaluations."""
 MOST_INFLATION = 1e8
@@ -48,6 +50,7 @@ class Judge:
     certified: bool = False
     flat: bool = False
     """Whether the decrement is within its tolerance, while some coefficient goes on moving."""
+    widening: bool = False
     bounded: bool = False
     """Whether it was the floor that certified."""
     best: float = np.inf
@@ -66,6 +69,9 @@ class Judge:
 
         fresh = steps.is_fresh(point.beta)
         expected = self._record(fresh)
+        if self.watch and self.stalls >= STALLS_TO_SETTLE and self._widens(point):
+            self.widening = True
+            return True
         exact_step = problem.penalty.sparse or quadratic
         settled = self._is_settled(0.0 if exact_step else size / (1 + np.abs(point.beta).max()))
         if settled and not fresh and self._has_floor(point):
@@ -85,6 +91,13 @@ class Judge:
         last = settled or (expected <= TOLERANCE / 3 and steps.price() < CHEAP_HESSIAN)
         steps.due |= last and not quadratic
         return False
+
+    def _widens(self, point: Iterate) -> bool:
+        """Gaps are fitted by their logarithms, so their way to infinity is curved, and slow."""
+        problem = self.problem
+        if problem.cuts_hold or not problem.likelihood.support.ordered:
+            return False
+        return bool(point.step[0, problem.weight_count :].max(initial=0) > WIDENING)
 
     def _relative(self, decrement: float, point: Iterate) -> float:
         return float(np.sqrt(decrement / (abs(point.objective[0]) + negligible_loss(self.problem))))
