@@ -6,6 +6,7 @@ import pytest
 from support import assert_optimal, assert_same, close, fit, notes, refusal, simulate
 
 from mlecli import NoEstimate
+from mlecli.solvers.newton.convergence import Judge
 
 
 def with_level(noise, level, y):
@@ -173,3 +174,13 @@ def test_pure_levels_of_two_columns():
     pure = [(f"g[{level}]", 2 * share - 1) for level, share in mean.drop(mixed).items()]
     assert diverging(model) == [*pure, ("h[t07]", 1)]
     close(model.log_likelihood, fit(rest[rest.g.isin(mixed)], "bernoulli").log_likelihood)
+
+
+def test_diverging_cuts_are_refused_in_a_few_steps(monkeypatch):
+    random, steps = np.random.default_rng(0), []
+    x, treated = random.normal(size=4000), random.integers(2, size=4000)
+    frame = pd.DataFrame({"x": x, "t": treated, "y": 2 * treated + (random.logistic(x) > 0)})
+    judge = Judge.is_finished
+    monkeypatch.setattr(Judge, "is_finished", lambda *each: steps.append(1) or judge(*each))
+    assert "by 't'" in refusal(NoEstimate, fit, frame, "ordinal")
+    assert len(steps) < 30
