@@ -69,6 +69,21 @@ def null_space(rows: Sparse) -> Iterator[tuple[Ints, Floats]]:
         yield columns, directions[int((lengths > 1e-8 * lengths[0]).sum()) :]
 
 
+def _furthest_within(rows: Sparse, aim: Floats) -> Floats:
+    """By the dual programme, min |aim + A'y| over y >= 0, whose basis is as small as `aim`."""
+    from scipy.optimize import linprog
+    from scipy.sparse import eye_array, hstack
+
+    columns = hstack([-rows.T, eye_array(len(aim)), -eye_array(len(aim))])
+    cost = np.r_[np.zeros(rows.shape[0]), np.ones(2 * len(aim))]
+    for tolerance in (1e-10, 1e-9, 1e-8):  # Rows that nearly cancel can defeat the first.
+        tight = {"dual_feasibility_tolerance": tolerance, "presolve": False}
+        found = linprog(cost, A_eq=columns, b_eq=aim, options=tight)  # type: ignore[call-overload]
+        if not found.status:
+            return np.asarray(found.eqlin.marginals)
+    raise uncertified("the test for separation failed")
+
+
 @dataclass
 class Cone:
     rows: Sparse
@@ -82,21 +97,12 @@ class Cone:
 
     def furthest(self, aim: Floats) -> Floats:
         """The direction in the cone, within the unit cube, that goes furthest along `aim`."""
-        from scipy.optimize import linprog
-
         aim = aim / (np.abs(aim).max() or 1.0)
         while True:
-            rows, zeros = -self.rows[self.working], np.zeros(self.working.sum())
-            for tolerance in (1e-10, 1e-9, 1e-8):  # Rows that nearly cancel can defeat the first.
-                tight = {"primal_feasibility_tolerance": tolerance}
-                found = linprog(-aim, rows, zeros, bounds=(-1, 1), options=tight)  # type: ignore[call-overload]
-                if not found.status:
-                    break
-            else:
-                raise uncertified("the test for separation failed")
-            margins = np.where(self.working, 0.0, self.rows @ found.x)
+            direction = _furthest_within(self.rows[self.working], aim)
+            margins = np.where(self.working, 0.0, self.rows @ direction)
             if margins.min(initial=0.0) > -NEGLIGIBLE:
-                return np.asarray(found.x)
+                return direction
             worst = np.argsort(margins)[: 50 + len(aim)]
             self.working[worst[margins[worst] < 0]] = True
 
