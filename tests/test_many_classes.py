@@ -122,3 +122,14 @@ def test_a_fit_that_is_flat_to_rounding_is_reported_and_says_so(seed):
     finite = model.coefficients.query("status == 'ok'")
     assert finite["std_error"].isna().any() and finite["std_error"].max() < 1e5
     assert "flat, to rounding" in notes(model)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tight_clusters_of_rare_classes_are_fitted(seed):
+    random = np.random.default_rng(seed)
+    shares = [each / each.sum() for each in (1 / np.arange(1, 21), np.arange(1, 11) ** -2.0)]
+    y, level = (random.choice(len(share), 300, p=share) for share in shares)
+    x = random.normal(size=300) + 6 * random.normal(size=20)[y]
+    frame = pd.DataFrame({"x": x, "g": [f"l{k}" for k in level], "y": [f"c{k:02}" for k in y]})
+    model, faint = fit(frame, "categorical"), fit(frame, "categorical", "gaussian", lambda_=1e-8)
+    assert 0 <= faint.loss - model.loss < 0.05

@@ -22,6 +22,8 @@ TOLERANCE, STILL = 1e-10, 1e-8
 ROUNDING_TOLERANCE, NEARLY_STILL = 1e-7, 1e-5
 """The same, once rounding keeps the certificate from falling further."""
 STALLS_TO_SETTLE, STALLS_TO_CERTIFY, STALLS_TO_GIVE_UP = 3, 6, 8
+STALLS_ADRIFT = 30
+"""A coefficient that still moves after this many is held by nothing that rounding shows."""
 LOOSE_VARIANCE = 1e4
 """A coefficient that moves by 1 for 1 / this much loss may be on its way to infinity."""
 SLIGHT_FALL = 1e-5
@@ -84,7 +86,10 @@ class Judge:
         self.last_objective = objective
         stuck = self.stalls >= STALLS_TO_GIVE_UP and not falling and self._singular
         self.flat = fresh and self.optimality <= ROUNDING_TOLERANCE and not self.certified
-        if self.certified or stuck:
+        self.flat &= problem.likelihood.may_separate and not problem.likelihood.shape_count
+        # Any prior ends the drift by itself, however faint it is.
+        adrift = self.flat and self.stalls >= STALLS_ADRIFT and self.penalty.flat.all()
+        if self.certified or stuck or adrift:
             return True
 
         # The certificate and the standard errors need the Hessian at the last point.

@@ -48,8 +48,7 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         deviance = max(deviance, 0.0)
     beta, optimality = point.beta[0] + step, float(judge.optimality)
     solution = Solution(beta, deviance, steps.name, max(count, 1), optimality, certified)
-    flat = judge.flat and not problem.likelihood.shape_count
-    return replace(solution, inverse=steps.inverse, flat=flat, widening=judge.widening)
+    return replace(solution, inverse=steps.inverse, flat=judge.flat, widening=judge.widening)
 
 
 def _is_dear(problem: Problem) -> bool:
