@@ -203,6 +203,8 @@ def check(case):
 @example(Case("poisson", "none", {}, 8, 5, 3, 20, 1, 0, 0, False, 0))
 @example(Case("binomial", "none", {}, 8, 12, 2, 20, 1, 0, 0, True, 951131961))
 @example(Case("uniform", "none", {}, 8, 12, 4, 1, 0, 0, 1, True, 113208859))
+# A saturated table, whose robust covariance is 0.
+@example(Case("poisson", "none", {}, 3, 2, 1, 0, 1, 0, 1, True, 709))
 def test_a_fit_is_optimal_or_its_refusal_is_due(case):
     outcome = check(case)
     event(outcome)

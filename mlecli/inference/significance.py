@@ -88,7 +88,7 @@ class Tester:
         problem, covariance = self.optimum.problem, self.covariance
         root: Floats = np.zeros((len(covariance.root), len(problem.free)))
         root[:, problem.free] = covariance.root * covariance.factor
-        root = problem.original(root)[..., columns].reshape(len(root), -1)
+        root = np.hstack(list(problem.original(root)[..., columns].swapaxes(0, 1)))
         estimated = root.any(axis=0)
         beta, root = self.optimum.beta[:, columns].ravel()[estimated], root[:, estimated]
         df, freedom, clusters = len(beta), covariance.freedom, self.design.clusters
