@@ -85,7 +85,8 @@ class NoiseOptions:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {k: value for k, value in vars(self).items() if value is not None and k != "noise"}
+        given = {k: value for k, value in vars(self).items() if value is not None and k != "noise"}
+        return {k: value if isinstance(value, str) else float(value) for k, value in given.items()}
 
 
 @dataclass(frozen=True)
@@ -238,7 +239,7 @@ class PriorOptions:
     def settings(self) -> dict[str, Any]:
         """Those that belong to one prior or another."""
         names = {member.name for prior in PRIORS.values() for member in fields(prior)}
-        return {k: value for k, value in vars(self).items() if value is not None and k in names}
+        return {k: float(v) for k, v in vars(self).items() if v is not None and k in names}
 
 
 @dataclass(frozen=True)

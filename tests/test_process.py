@@ -182,4 +182,4 @@ def test_a_message_keeps_the_case_of_a_files_name(tmp_path, monkeypatch):
     written(simulate("gaussian"), tmp_path / "a.csv")
     written(simulate("gaussian").drop(columns="c"), tmp_path / "b.csv")
     done = subprocess.run([*COMMAND, "fit", "a.csv", "b.csv"], capture_output=True, text=True)
-    assert done.stderr.startswith("error: b.csv has other columns")
+    assert done.stderr.startswith("error: b.csv: it has other columns")

@@ -85,8 +85,7 @@ def covariance(
     problem, n, asked = optimum.problem, design.totals.n, options.inference.se
     sampling, under_prior = design.recipe.weights_are == "sampling", options.prior.prior is not None
     no_model = sampling or not likelihood.has_density
-    rank = int((problem.free & problem.is_weight).sum())
-    rank += 0 if likelihood.lists_intercept else likelihood.shape_count  # Cuts are intercepts.
+    rank = int((problem.free & problem.is_weight).sum()) + likelihood.further_intercepts
     rank += len(optimum.separation.unseen) if optimum.separation else 0
     wanted = bool(design.clusters) or asked == "robust" or (no_model and asked is None)
 

@@ -118,6 +118,11 @@ class Likelihood(ABC):
     def shape_count(self) -> int:
         return 0
 
+    @property
+    def further_intercepts(self) -> int:
+        """The shapes that act as intercepts, and so use up degrees of freedom."""
+        return 0 if self.lists_intercept else self.shape_count
+
     def first_shapes(self, mean: Floats, spread: float) -> Floats:
         """A guess, from the mean of `observed` and the spread of `on_eta_scale`."""
         return np.empty(0)

@@ -138,7 +138,9 @@ def _run(standings: _Standings, noises: list[str], priors: list[str], narrow: bo
                 [noise], USUAL_PRIORS if LIKELIHOODS[noise].summed else USUAL_PRIORS[:1]
             )
     elif behind := standings.narrow_down(noises):
-        return [f"Not in contention, so not tried with every prior: {listing(behind)} noise"]
+        return [
+            f"Behind, or no better than a simpler noise, so not given every prior: {listing(behind)}"
+        ]
     return []
 
 

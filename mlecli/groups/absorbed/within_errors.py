@@ -42,6 +42,7 @@ def within_covariance(
     stride, n, asked = within.optimum.last, design.totals.n, options.inference.se
     no_model = design.recipe.weights_are == "sampling" or not likelihood.has_density
     under_prior, rank = options.prior.prior is not None, len(within.panel.x) + within.levels
+    rank += likelihood.further_intercepts
     charge = within.charge.times(optimum.strength).padded(len(stride.hessian))
     if charge.l1.any() or (under_prior and no_model) or not len(stride.hessian):
         return None

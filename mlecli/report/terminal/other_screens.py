@@ -69,8 +69,8 @@ def comparison_report(comparison: Compared, command: str | None = None) -> Page:
                 "behind", ["", *(_fixed(c.difference and -c.difference) for c in candidates[1:])]
             ),
             GridColumn("std error", ["", *(_fixed(c.std_error) for c in candidates[1:])]),
-            GridColumn("AIC", [_fixed(c.aic) for c in candidates]),
-            GridColumn("BIC", [_fixed(c.bic) for c in candidates]),
+            GridColumn("AIC", [_fixed(c.aic) for c in candidates], spare=True),
+            GridColumn("BIC", [_fixed(c.bic) for c in candidates], spare=True),
             GridColumn("non-zero", [str(c.nonzero) for c in candidates]),
         ]
     )
