@@ -21,7 +21,7 @@ from support import (
     simulate,
 )
 
-from mlecli.solvers.newton import kronecker
+from mlecli.solvers.newton import class_blocks
 from mlecli.solvers.posterior import Posterior
 
 
@@ -78,7 +78,7 @@ def test_the_stand_in_hessian_of_many_classes_changes_no_result(prior, monkeypat
     frame = pd.DataFrame(x).add_prefix("x").assign(y=labels)
     more, tables = {"unpenalized": "x1"} if prior else {}, []
     for price in (0, np.inf):
-        monkeypatch.setattr(kronecker, "LEAST_PRICE", price)
+        monkeypatch.setattr(class_blocks, "LEAST_PRICE", price)
         tables.append(fit(frame, "categorical", prior, **more).coefficients)
     pd.testing.assert_frame_equal(*tables, rtol=1e-6)
 
