@@ -144,16 +144,3 @@ def test_figures_are_labelled_for_what_they_are():
     frame = simulate("gaussian")
     assert "against an intercept alone" in words(frame, "gaussian", intercept=False)
     assert "with -y, or leave them out with --drop" in words(frame.assign(y=frame.a), "gaussian")
-
-
-def test_a_narrow_terminal_goes_without_spare_columns():
-    from rich.console import Console
-
-    from mlecli.report.terminal.layout import Grid, GridColumn
-
-    columns = [GridColumn(name * 9, ["1"], spare=name in "bc") for name in "abcd"]
-    for width, shown in [(50, "abcd"), (40, "abd"), (25, "ad")]:
-        console = Console(width=width, force_terminal=True, color_system=None)
-        with console.capture() as screen:
-            console.print(Grid(columns))
-        assert [word[0] for word in screen.get().splitlines()[0].split()] == list(shown)

@@ -103,7 +103,9 @@ class _Bars:
             self.display.start()
         if is_pass not in self.tasks:
             self.tasks[is_pass] = self.display.add_task("", total=None)
-        detail = f" {self.passes}" if is_pass else f" {done / 1e6:,.0f} MB" * (stage == "reading")
+        detail = f" {self.passes}" if is_pass else ""
+        if stage == "reading":
+            detail = f" {done / 1e6:,.0f} MB"
         self.display.update(
             self.tasks[is_pass], description=stage + detail, completed=done, total=total
         )

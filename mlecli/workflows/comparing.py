@@ -139,7 +139,7 @@ def _run(standings: _Standings, noises: list[str], priors: list[str], narrow: bo
             )
     elif behind := standings.narrow_down(noises):
         return [
-            f"Behind, or no better than a simpler noise, so not given every prior: {listing(behind)}"
+            f"Not tried with priors, as behind or no better than a simpler one: {listing(behind)}"
         ]
     return []
 

@@ -28,7 +28,7 @@ from mlecli.report.plots.style import (
     term_name,
 )
 from mlecli.report.terminal.layout import number
-from mlecli.report.terminal.screen import shown_value
+from mlecli.report.terminal.term_tables import shown_value
 
 MOST_TERMS = 20
 MOST_MARKED = 5

@@ -24,7 +24,8 @@ from mlecli.report.plots.style import (
     short,
 )
 from mlecli.report.terminal.layout import number
-from mlecli.report.terminal.screen import level_name, loss_title
+from mlecli.report.terminal.screen import loss_title
+from mlecli.report.terminal.term_tables import level_name
 from mlecli.sampling.pictured import Marginal, Pictured, Replicas
 
 PANELS_A_ROW = 4

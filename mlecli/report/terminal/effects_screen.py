@@ -6,6 +6,7 @@ from mlecli.model.effects.answers import Answered, Effect
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
 from mlecli.report.terminal import layout
+from mlecli.report.terminal.head import errors_used, rows_used
 from mlecli.report.terminal.layout import (
     Facts,
     Grid,
@@ -16,7 +17,7 @@ from mlecli.report.terminal.layout import (
     rounded_to,
     title,
 )
-from mlecli.report.terminal.screen import errors_used, rows_used, shown_value
+from mlecli.report.terminal.term_tables import shown_value
 
 
 def predicted(model: Fitted) -> str:

@@ -176,8 +176,9 @@ def _elsewhere(model: Fitted) -> Page:
         columns += ", divided by its standard deviation (divisor n)"
         if any(feature.stays_codes for feature in model.recipe.features):
             columns += ", except the 0/1 columns of a text column of three or more levels"
-    weights = [("weights", f"pass {model.recipe.weights} as the rows' weights")]
-    tolerance = ("tolerance", "tighten theirs: the defaults stop early")
-    facts = [("columns", columns), *weights * bool(model.recipe.weights), tolerance]
+    facts = [("columns", columns)]
+    if model.recipe.weights:
+        facts.append(("weights", f"pass {model.recipe.weights} as the rows' weights"))
+    facts.append(("tolerance", "tighten theirs: the defaults stop early"))
     yield Facts([(label.ljust(14), text) for label, text in facts])
     yield from (unwrapped(f"{peer:14}  {call}") for peer, call in settings.items())

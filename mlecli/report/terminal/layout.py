@@ -72,8 +72,6 @@ class GridColumn:
     cells: Sequence[str]
     style: str = ""
     numeric: bool = True
-    spare: bool = False
-    """Whether a terminal that is too narrow may go without it. The last such goes first."""
 
     def lines(self) -> list[str]:
         """Numbers are aligned at the decimal point."""
@@ -105,10 +103,6 @@ class Grid:
         cells = [column.lines() for column in columns]
         widths = [max(map(cell_len, [h, *lines])) for h, lines in zip(headings, cells, strict=True)]
         over = sum(widths) + GAP * len(widths) - options.max_width
-        spare = [column for column in columns if column.spare]
-        if over > 0 and spare and console.is_terminal:
-            yield Grid([column for column in columns if column is not spare[-1]])
-            return
         texts = [place for place, column in enumerate(columns) if not column.numeric]
         if over > 0 and texts and console.is_terminal:
             widest = max(texts, key=widths.__getitem__)

@@ -6,6 +6,7 @@ from mlecli.errors import counted, listing
 from mlecli.mixtures.fitted_mixture import DOUBTFUL, Assignment, Component, FittedMixture
 from mlecli.mixtures.new_rows import ScoredMixture
 from mlecli.report.terminal import layout
+from mlecli.report.terminal.head import rows_used, weights_used
 from mlecli.report.terminal.layout import (
     Facts,
     Grid,
@@ -16,7 +17,6 @@ from mlecli.report.terminal.layout import (
     title,
     total,
 )
-from mlecli.report.terminal.screen import rows_used, weights_used
 
 FORMS = {
     "full": "each component has its own",

@@ -4,8 +4,9 @@ from mlecli.errors import counted, listing
 from mlecli.model.scoring import Scored
 from mlecli.report import records
 from mlecli.report.terminal import layout
+from mlecli.report.terminal.head import rows_used
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title, total
-from mlecli.report.terminal.screen import METRICS, loss_title, rows_used
+from mlecli.report.terminal.screen import METRICS, loss_title
 from mlecli.workflows.inspecting import Described, Inspected
 from mlecli.workflows.ranking import Compared
 
@@ -23,7 +24,7 @@ def score_report(score: Scored) -> Page:
         [total(part["log_likelihood"]), total(part["loss"]["sum"]), number(part["loss"]["mean"])]
         for part in (document, document["baseline"])
     )
-    names = ["log-likelihood", "loss", "loss per row" * bool(model[2] or baseline[2])]
+    names = ["log-likelihood", "loss", "loss per row" if model[2] or baseline[2] else ""]
     yield Grid(
         [
             GridColumn("", names, "cyan", numeric=False),
@@ -69,17 +70,24 @@ def comparison_report(comparison: Compared, command: str | None = None) -> Page:
                 "behind", ["", *(_fixed(c.difference and -c.difference) for c in candidates[1:])]
             ),
             GridColumn("std error", ["", *(_fixed(c.std_error) for c in candidates[1:])]),
-            GridColumn("AIC", [_fixed(c.aic) for c in candidates], spare=True),
-            GridColumn("BIC", [_fixed(c.bic) for c in candidates], spare=True),
             GridColumn("non-zero", [str(c.nonzero) for c in candidates]),
         ]
     )
+    if flat := [c for c in candidates if c.aic is not None]:
+        yield ""
+        yield Grid(
+            [
+                GridColumn("with no prior", [c.noise for c in flat], "cyan", numeric=False),
+                GridColumn("AIC", [_fixed(c.aic) for c in flat]),
+                GridColumn("BIC", [_fixed(c.bic) for c in flat]),
+            ]
+        )
     close = [
         f"{c.noise} noise with prior {c.prior}"
         for c in candidates[1:]
         if c.difference is not None and -c.difference < 2 * (c.std_error or 0.0)
     ]
-    tie = [f"Within two standard errors of the best: {listing(close)}"] * bool(close)
+    tie = [f"Within two standard errors of the best: {listing(close)}"] if close else []
     yield from layout.notes([*comparison.notes, *tie])
     yield ""
     yield title(
@@ -108,7 +116,7 @@ def inspection_report(inspection: Inspected) -> Page:
     )
     if inspection.used is not None:
         noises = (
-            name + " (the default)" * (name == inspection.default_noise)
+            f"{name} (the default)" if name == inspection.default_noise else name
             for name in inspection.noises
         )
         yield ""

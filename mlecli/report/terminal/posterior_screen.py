@@ -7,7 +7,7 @@ from mlecli.model.draws import Sampling
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import Estimate
 from mlecli.report import records
-from mlecli.report.terminal import layout, screen
+from mlecli.report.terminal import head, layout, screen, term_tables
 from mlecli.report.terminal.explain import Lines, numbered
 from mlecli.report.terminal.groups_screen import level_tables
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title, total
@@ -15,7 +15,7 @@ from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number,
 
 def posterior_report(model: Fitted, sampling: Sampling, whole: bool = False) -> Page:
     yield title(f"Posterior of {model.target}{screen.on_features(model)}")
-    yield Facts(list(screen.data_choices(model)))
+    yield Facts(list(head.data_choices(model)))
     yield ""
     yield Facts([("priors" if not j else "", words) for j, words in enumerate(_priors(sampling))])
     if model.estimates and (model.recipe.features or model.groups or model.exponentiate):
@@ -52,7 +52,7 @@ def _interval(model: Fitted, rows: Sequence[Estimate], ratios: bool = False) -> 
     ends = {"low": [each.ci_low for each in rows], "high": [each.ci_high for each in rows]}
     return [
         GridColumn(
-            f"{screen.level_name(model)} {side}",
+            f"{term_tables.level_name(model)} {side}",
             [number(shown(end), _digits(each)) for end, each in zip(values, rows, strict=True)],
         )
         for side, values in ends.items()
@@ -61,14 +61,16 @@ def _interval(model: Fitted, rows: Sequence[Estimate], ratios: bool = False) -> 
 
 def _coefficients(model: Fitted, sampling: Sampling, whole: bool) -> Page:
     modes = dict(zip(model.estimates, sampling.modes, strict=True))
-    rows = list(model.estimates) if whole else screen.fold_estimates(model, [*model.estimates])[0]
+    rows = (
+        list(model.estimates) if whole else term_tables.fold_estimates(model, [*model.estimates])[0]
+    )
     middle = GridColumn("std dev", [number(each.std_error, 3) for each in rows])
     if model.exponentiate:
         ratios = [number(records.exponential(each.estimate), _digits(each)) for each in rows]
         middle = GridColumn(model.likelihood.ratio or "", ratios, "bold")
     yield Grid(
         [
-            GridColumn("class", screen.class_labels(rows), "cyan", numeric=False),
+            GridColumn("class", term_tables.class_labels(rows), "cyan", numeric=False),
             GridColumn("term", [each.term for each in rows], "cyan", numeric=False),
             GridColumn("MAP", [number(modes[each], _digits(each)) for each in rows], "dim"),
             GridColumn("mean", [number(each.estimate, _digits(each)) for each in rows], "bold"),

@@ -11,8 +11,10 @@ from mlecli.report.group_records import each_group
 from mlecli.report.records import exponential
 from mlecli.report.terminal import layout
 from mlecli.report.terminal.effects_screen import published
+from mlecli.report.terminal.head import errors_used
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title, total
-from mlecli.report.terminal.screen import METRICS, errors_used, shown_value
+from mlecli.report.terminal.screen import METRICS
+from mlecli.report.terminal.term_tables import shown_value
 
 Key = tuple[str | None, str, str]
 """A row's class, feature and term."""

@@ -4,7 +4,7 @@ import math
 
 from mlecli.model.fitted import Fitted
 from mlecli.model.update import Update, Updated
-from mlecli.report.terminal import explain, layout, screen
+from mlecli.report.terminal import explain, head, layout, screen, term_tables
 from mlecli.report.terminal.explain import Lines, figure, worked
 from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title
 
@@ -18,14 +18,14 @@ def update_report(model: Fitted, update: Update, whole: bool = False) -> Page:
     holding = f" (with {' and '.join(held)})" if held else ""
     yield Facts(
         [
-            *screen.data_choices(model),
+            *head.data_choices(model),
             ("prior", update.prior),
             ("posterior", update.posterior + exact + holding),
         ]
     )
     yield ""
     rows = update.parameters if whole else layout.folded(update.parameters)
-    level = screen.level_name(model)
+    level = term_tables.level_name(model)
     columns: dict[str, list[float | None]] = {
         "prior mean": [each.prior_mean for each in rows],
         "MLE": [each.mle for each in rows],
@@ -39,7 +39,9 @@ def update_report(model: Fitted, update: Update, whole: bool = False) -> Page:
             GridColumn("parameter", [each.name for each in rows], "cyan", numeric=False),
             *(
                 GridColumn(
-                    name, list(map(number, values, map(_digits, rows))), "bold" * (name == "MAP")
+                    name,
+                    list(map(number, values, map(_digits, rows))),
+                    "bold" if name == "MAP" else "",
                 )
                 for name, values in columns.items()
             ),
