@@ -64,6 +64,22 @@ def test_two_way_clusters_add_both_and_take_away_their_pairs():
         assert (default >= alone * (1 - 1e-6)).all()
 
 
+@pytest.mark.parametrize(
+    ("absorb", "cluster", "counted"),
+    [("g,h", "region", 8), ("g,h,region", "copy", 8), ("g,h,region", "region", 22)],
+)
+def test_clustered_errors_count_the_levels_that_fixest_counts(absorb, cluster, counted):
+    frame = grouped()
+    region = frame.g.str[1:].astype(int) // 3
+    frame = frame.assign(region=region, copy=region)
+    absorbed, listed = (
+        mlecli.fit(frame, target="y", cluster=cluster, se="robust", **options)
+        for options in ({"features": "a,b", "absorb": absorb}, {"features": "a,b,g,h"})
+    )
+    ratio = figures(absorbed, "std_error") / figures(listed, "std_error")
+    close(ratio**2, [(360 - 22) / (360 - counted)] * 2, 1e-6)
+
+
 def test_absorbed_columns_are_named_and_bound_the_predictions():
     frame = grouped()
     year = frame.h.str[1:].astype(float)

@@ -6,6 +6,7 @@ clustered errors do not count the levels of a grouping that is nested in the clu
 
 import math
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from mlecli.arrays import Floats
 from mlecli.design.building import Design
 from mlecli.groups.absorbed.within import Within
+from mlecli.groups.panel import largest_first
 from mlecli.inference.covariance import Covariance, doubt_about, robust_covariance
 from mlecli.likelihoods import Likelihood
 from mlecli.optimum.solving import Optimum
@@ -72,10 +74,7 @@ def within_covariance(
     for of_shape, leans in zip(slopes[1:], stride.shape_leans, strict=True):
         of_shape -= slopes[0] * panel.z.times(leans)
     if design.clusters:
-        assert panel.block.cluster is not None
-        ways = [way[panel.block.cluster] for way in design.cluster_ways]
-        nested = (member for member in panel.z.members if any(map(member.is_constant, ways)))
-        rank -= sum(member.count - 1 for member in nested)
+        rank -= _nested_levels(design, within, by_name=asked == "robust")
     # The corrected errors allow for the columns' leverage. That of the effects is allowed for here.
     if asked is None and design.clusters:
         slopes *= math.sqrt((n - 1) / (n - rank + len(panel.x)))
@@ -89,6 +88,22 @@ def within_covariance(
     information = Information(swept, derivatives, inverse.root)
     robust = robust_covariance(design, information, rank, asked is None, freedom)
     return replace(robust, contradiction=doubt)
+
+
+def _nested_levels(design: Design, within: Within, by_name: bool) -> int:
+    """How many levels, less one a grouping, are nested in the clusters.
+
+    Where every column of clusters is itself absorbed, fixest goes `by_name`: it takes a grouping
+    for nested only if it is made from such a column.
+    """
+    panel, groups, clusters = within.panel, design.recipe.groups, set(design.recipe.clusters)
+    assert panel.block.cluster is not None
+    if by_name and clusters <= {grouping.name for grouping in groups}:
+        nested = [bool(clusters & set(groups[at].columns)) for at in largest_first(groups)]
+    else:
+        ways = [way[panel.block.cluster] for way in design.cluster_ways]
+        nested = [any(map(member.is_constant, ways)) for member in panel.z.members]
+    return sum(member.count - 1 for member in compress(panel.z.members, nested))
 
 
 def _leverage(within: Within, design: Design) -> Floats:
