@@ -74,6 +74,26 @@ def test_a_balanced_design_has_the_degrees_of_freedom_of_its_anova():
     close(model.tests.df_error[1:], [53, 4], 1e-3)
 
 
+def test_the_models_own_errors_are_normal_beside_other_noise():
+    options = {"formula": "y ~ a + w + (1 | h)", "noise": "poisson", "test_terms": True}
+    default, plain = (mlecli.fit(grouped("poisson"), se=se, **options) for se in (None, "model"))
+    table = plain.coefficients
+    close(table.std_error, default.coefficients.std_error)
+    close(table.p_value, 2 * stats.norm.sf(abs(table.estimate / table.std_error)))
+    close(plain.tests.p_value[1:], table.p_value[1:], 1e-6)
+    assert default.coefficients.ci_high[0] > table.ci_high[0]
+
+
+def test_the_levels_cap_the_freedom_at_a_correlation_of_one_only_by_default():
+    a, noise = np.tile([-1, 0, 1, 2], 12), np.tile([1, -1, -1, 1], 12)
+    effects = np.repeat(np.arange(12) - 5.5, 4)
+    frame = pd.DataFrame({"g": effects.astype(str), "a": a, "y": effects * (1 - a / 30) + noise})
+    default, plain = (mlecli.fit(frame, formula="y ~ a + (a | g)", se=se) for se in (None, "model"))
+    assert figures(default, "df", "a") == 11 < figures(plain, "df", "a")
+    assert "--se model" in notes(default)
+    assert "--se model" not in notes(plain)
+
+
 def row_log_likelihoods(model, frame, eta):
     likelihood, y = model.likelihood, frame.y.to_numpy(float)
     response = Response(y, frame.m.to_numpy(float) if "m" in frame else None)

@@ -176,6 +176,17 @@ class RandomFitter(GroupedFitter):
         fewest = min(grouping.count for grouping in self.design.recipe.groups)
         return Freedom.of(self.peak.curvature, None if self.likelihood.quadratic else fewest)
 
+    @property
+    def _allows_for_few_levels(self) -> bool:
+        """Beyond the textbook's errors, which are what --se model asks for."""
+        return self.options.inference.se is None
+
+    @property
+    def _uses_student(self) -> bool:
+        return not self.setup.has_prior and (
+            self.likelihood.quadratic or self._allows_for_few_levels
+        )
+
     @cached_property
     def _most_freedom(self) -> Floats:
         """Under squared error they are Satterthwaite's as they stand, except at a correlation of
@@ -185,7 +196,7 @@ class RandomFitter(GroupedFitter):
             np.linalg.matrix_rank(root, rtol=1e-12) < np.count_nonzero(root.diagonal())
             for root in self.peak.at.roots
         )
-        if self.likelihood.quadratic and not tied:
+        if not self._allows_for_few_levels or (self.likelihood.quadratic and not tied):
             return np.full(recipe.width, np.inf)
         groupings = [recipe.groups[at] for at in largest_first(recipe.groups)]
         return containment(groupings, panel, recipe.terms)
@@ -204,8 +215,10 @@ class RandomFitter(GroupedFitter):
             root = invert(at.information + marginal.on_weights.ridge).root
         covariance = Covariance("posterior", root / math.sqrt(factor), math.sqrt(factor))
         if not self.setup.has_prior:
+            covariance = replace(covariance, kind="model")
+        if self._uses_student:
             freedoms = np.minimum(self._freedom.of_each(self._contrasts), self._most_freedom)[None]
-            covariance = replace(covariance, kind="model", freedoms=freedoms)
+            covariance = replace(covariance, freedoms=freedoms)
         return replace(covariance, contradiction=self._contradiction())
 
     def _contradiction(self) -> str | None:
@@ -229,6 +242,8 @@ class RandomFitter(GroupedFitter):
 
     def _freedom_of(self, columns: list[int]) -> float | None:
         """Of a test of these columns together."""
+        if not self._uses_student:
+            return None
         joint = self._freedom.of_all(self._contrasts[columns])
         return finite(min(joint, self._most_freedom[columns].min(initial=np.inf)))
 
@@ -250,6 +265,14 @@ class RandomFitter(GroupedFitter):
         yield from self.peak.marginal.remarks()
         for grouping, levels in zip(self.design.recipe.groups, self._summaries, strict=True):
             yield from level_figures.boundary_notes(grouping, levels)
+        if self._uses_student and self.likelihood.quadratic and self._is_capped():
+            yield (
+                "Satterthwaite's degrees of freedom take such a correlation for known, so the "
+                "number of levels caps them here. --se model leaves them as they are."
+            )
+
+    def _is_capped(self) -> bool:
+        return bool((self._most_freedom < self._freedom.of_each(self._contrasts)).any())
 
     def frozen(self, used: UsedRows) -> Fitted:
         return replace(super().frozen(used), integration=self.peak.marginal.method)
