@@ -82,6 +82,8 @@ def test_the_models_own_errors_are_normal_beside_other_noise():
     close(table.p_value, 2 * stats.norm.sf(abs(table.estimate / table.std_error)))
     close(plain.tests.p_value[1:], table.p_value[1:], 1e-6)
     assert default.coefficients.ci_high[0] > table.ci_high[0]
+    assert "degrees of freedom" in str(default)
+    assert "degrees of freedom" not in str(plain)
 
 
 def test_the_levels_cap_the_freedom_at_a_correlation_of_one_only_by_default():

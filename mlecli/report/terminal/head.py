@@ -97,7 +97,7 @@ def errors_used(model: Fitted) -> str | None:
     if (uncertainty := model.uncertainty) is None:
         return None
     text = ERRORS.get((uncertainty.kind, uncertainty.corrected))
-    if uncertainty.kind == "model" and model.integration:
+    if model.integration and any(each.df for each in model.estimates):
         text = "the model's own, with degrees of freedom for the number of levels"
     if uncertainty.clusters:
         fewer = " in the coarser" if model.recipe.second_cluster else ""
