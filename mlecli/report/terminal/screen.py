@@ -167,7 +167,8 @@ def quality(model: Fitted) -> Iterator[tuple[str, str]]:
         )
     recipe = model.recipe
     has_posterior = recipe.weights_are != "sampling" and not (recipe.clusters or recipe.absorbs)
-    if model.prior and has_posterior and not (model.uncertainty or model.update):
+    sparse = model.prior and not model.update and model.prior_of(model.prior).weights[0] > 0
+    if sparse and has_posterior and not model.uncertainty:
         yield "intervals", "none here; mlecli sample draws them from the whole posterior"
     solver = model.optimizer
     steps = counted(solver.iterations, "iteration")
