@@ -21,7 +21,7 @@ from suites import SUITES, TOPICS, Runner
 DEFAULT = ["speed", *TOPICS, "commands", "interfaces", "startup", "large", "cluster"]
 OUR_VERSIONS = """
 from importlib.metadata import version
-print(", ".join(f"{name} {version(name)}" for name in ["mlecli", "numpy", "scipy", "pandas"]))
+print(", ".join(f"{name} {version(name)}" for name in ["mlecli", "numpy", "scipy", "polars"]))
 """
 R_VERSIONS = """
 names <- c("data.table", "glmnet", "quantreg", "sandwich")

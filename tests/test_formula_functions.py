@@ -188,6 +188,19 @@ def test_two_kinds_of_offset_are_refused():
     assert "each give an offset" in refusal(BadInput, fitted, "y ~ offset(a)", exposure="t")
 
 
+@pytest.mark.parametrize(
+    ("formula", "remedy"),
+    [
+        ("cbind(y, t - y) ~ a", "--trials"),
+        ("y ~ relevel(t, 2)", "--reference"),
+        ("y ~ ifelse(a > 0, a, 0)", "I((x > 3) * x)"),
+        ("y ~ s(a)", "ns(x, 4)"),
+    ],
+)
+def test_a_function_that_only_r_has_names_the_way_here(formula, remedy):
+    assert remedy in refusal(BadInput, fitted, formula)
+
+
 def test_every_smooth_operation_has_its_exact_slope():
     right = (
         "I(log(x) + log2(x) * log10(x) - log1p(x) / exp(x) + sqrt(x)^x + abs(sin(x)) + cos(x))"

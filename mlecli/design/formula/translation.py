@@ -23,6 +23,13 @@ from mlecli.reading.cells.dates import days
 
 TRUTHS = {True: ("true", "yes"), False: ("false", "no")}
 """The labels that TRUE and FALSE stand for."""
+INSTEAD = {
+    "cbind": "Put the successes left of the ~, and give --noise binomial --trials COLUMN.",
+    "relevel": "Name the column alone, and give --reference COLUMN=LEVEL.",
+    "ifelse": "A condition counts as 1 or 0, as in I((x > 3) * x).",
+    "s": "For a smooth curve, write ns(x, 4).",
+}
+"""For functions that users bring from R, the way to the same end."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,8 @@ def check_call(call: Call) -> None:
             )
     elif call.function not in (*LABELLING, *LISTING):
         known = ", ".join([*FUNCTIONS, *counts, *LABELLING])
-        raise refusal(f"it has no function {call.function!r}", f"The functions are {known}.")
+        remedy = INSTEAD.get(call.function, f"The functions are {known}.")
+        raise refusal(f"it has no function {call.function!r}", remedy)
 
 
 def is_condition(node: Node) -> bool:
