@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
-from support import cli, close, fit, notes
+from support import cli, close, fit, notes, refusal
 
+from mlecli import NoEstimate
 from mlecli.solvers.newton import class_blocks, convergence, iteration, steps
 
 
@@ -133,3 +134,21 @@ def test_tight_clusters_of_rare_classes_are_fitted(seed):
     frame = pd.DataFrame({"x": x, "g": [f"l{k}" for k in level], "y": [f"c{k:02}" for k in y]})
     model, faint = fit(frame, "categorical"), fit(frame, "categorical", "gaussian", lambda_=1e-8)
     assert 0 <= faint.loss - model.loss < 0.05
+
+
+def test_many_classes_that_are_all_but_separated_are_given_up_with_a_remedy():
+    random, y = np.random.default_rng(0), np.repeat(np.arange(130), 8)
+    sizes = np.exp(2 * random.normal(size=(130, 3))[y] + 0.2 * random.normal(size=(len(y), 3)))
+    frame = pd.DataFrame(sizes, columns=["a", "b", "c"]).assign(y=[f"c{k:03}" for k in y])
+    said = refusal(NoEstimate, fit, frame, "categorical")
+    assert "Near separation" in said and "--prior gaussian --lambda 1" in said
+    assert np.isfinite(fit(frame, "categorical", "gaussian", lambda_=1).log_likelihood)
+
+
+def test_weights_that_one_outlier_makes_huge_are_not_taken_for_separation(monkeypatch):
+    monkeypatch.setattr(convergence, "MANY_COEFFICIENTS", 0)
+    monkeypatch.setattr(convergence, "RUNAWAY_WEIGHT", 100)
+    frame = table(rows=400)
+    frame.loc[0, "x0"] = 1e6
+    model = fit(frame, "categorical")
+    assert model.loss < fit(frame.drop(columns="x0"), "categorical").loss - 10

@@ -15,6 +15,7 @@ from mlecli.optimum.separation import proof
 from mlecli.optimum.solving import Optimum
 from mlecli.rows.block import Block
 from mlecli.solvers.newton import iteration
+from mlecli.solvers.newton.convergence import MANY_COEFFICIENTS
 
 
 def note(design: Design, found: Optimum, span: Floats, prior: bool) -> str:
@@ -92,7 +93,9 @@ def complete(design: Design, beta: Floats, prior: bool) -> NoEstimate:
     pull = np.abs(beta).max(axis=0)
     order = sorted(range(len(recipe.spans)), key=lambda f: -pull[recipe.spans[f]].max(initial=0))
     order = [feature for feature in order if pull[recipe.spans[feature]].any()]
-    sizes = [size for size in (1, 2, 3, 4, 8) if size < len(order)]
+    # Each try is a fit, and those of many classes are slow to fail.
+    dear = len(beta) > 2 and beta.size > MANY_COEFFICIENTS
+    sizes = [size for size in ((1,) if dear else (1, 2, 3, 4, 8)) if size < len(order)]
     size = next((size for size in sizes if _separate(design, order[:size])), len(order))
     names = list(dict.fromkeys(recipe.features[feature].name for feature in sorted(order[:size])))
     together = "predicts" if len(names) == 1 else "together predict"

@@ -81,6 +81,8 @@ def _climb(problem: Problem, strength: float) -> Optimum:
             raise refusal
         iterations += solution.iterations
         problem = replace(problem, start=solution.beta, warm=True)
+        if solution.runaway:
+            proof.refuse_runaway(problem, solution.beta)
         if solution.widening:
             cuts.refuse_diverging(problem)
             problem = replace(problem, cuts_hold=True)

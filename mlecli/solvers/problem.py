@@ -155,6 +155,8 @@ class Solution:
     """Whether a bound on that inverse stood in for it, and showed every weight held in place."""
     flat: bool = False
     """Whether the objective is at its least, but flat to rounding along some coefficients."""
+    runaway: bool = False
+    """Whether it was given up, since the weights of many classes grew past all meaning."""
     widening: bool = False
     """Whether it stopped early, because a gap between ordered classes would not stop growing."""
 

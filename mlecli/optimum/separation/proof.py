@@ -7,16 +7,19 @@ subspace of suspects. There a linear programme, checked against every row, decid
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
 from mlecli.arrays import Floats, Ints, Mask
+from mlecli.errors import NoEstimate
 from mlecli.likelihoods import Likelihood
 from mlecli.optimum.separation import margins, suspects
 from mlecli.optimum.separation.cone import Cone, Sparse, null_space, stacked
 from mlecli.optimum.separation.suspects import Subspace
 from mlecli.rows.block import Block
 from mlecli.rows.matrix import TIE, drift
+from mlecli.solvers.newton.convergence import RULED_OUT
 from mlecli.solvers.problem import Problem
 
 
@@ -103,6 +106,17 @@ def find(problem: Problem, beta: Floats) -> tuple[Problem, Separation] | None:
     rows = problem.original_rows.then(limit).cached()
     found = Separation(replace(space, span=problem.original(span)), cone, inside)
     return replace(problem, original_rows=rows, free=free, start=start * free), found
+
+
+def refuse_runaway(problem: Problem, beta: Floats) -> NoReturn:
+    """For a fit of many classes that was given up at `beta`."""
+    _refuse_complete(problem, beta)
+    raise NoEstimate(
+        f"Near separation: the columns all but tell the {problem.likelihood.outputs} classes "
+        f"apart. With no prior, the log-odds against most outcomes passed {RULED_OUT:,.0f} while "
+        "the likelihood was still rising, so the fit was given up.",
+        "Add --prior gaussian --lambda 1 for finite estimates, or name another target with -y.",
+    )
 
 
 def _refuse_complete(problem: Problem, direction: Floats) -> None:

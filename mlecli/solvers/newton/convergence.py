@@ -9,9 +9,12 @@ decrement, and that bound must meet the same tolerance.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from mlecli.arrays import Floats
+from mlecli.rows.block import Block
 from mlecli.solvers.newton.class_blocks import Classes, Floor
 from mlecli.solvers.newton.descent import Iterate, negligible_loss
 from mlecli.solvers.newton.steps import UNMOVED, Steps
@@ -32,6 +35,10 @@ SINGULAR = 1e13
 """A variance inflation factor."""
 WIDENING = 1e-3
 """A step in the logarithm of a gap between cuts."""
+MANY_COEFFICIENTS = 500
+RUNAWAY_WEIGHT, RULED_OUT = 1e4, 100
+"""In log-odds: for a standard deviation, and against a class. Many classes that are this nearly
+separated take hundreds of Hessians more, and then rounding hides whether there is a limit."""
 CHEAP_HESSIAN = 3
 """In evaluations."""
 MOST_INFLATION = 1e8
@@ -53,6 +60,7 @@ class Judge:
     flat: bool = False
     """Whether the decrement is within its tolerance, while some coefficient goes on moving."""
     widening: bool = False
+    runaway: bool = False
     bounded: bool = False
     """Whether it was the floor that certified."""
     best: float = np.inf
@@ -67,6 +75,9 @@ class Judge:
         objective, slight = float(point.objective[0]), SLIGHT_FALL * problem.lightest
         self.optimality = self._relative(decrement, point)
         if self.watch and decrement < slight and size**2 > LOOSE_VARIANCE * decrement:
+            return True
+        if self.watch and self._runs_away(point):
+            self.runaway = True
             return True
 
         fresh = steps.is_fresh(point.beta)
@@ -96,6 +107,23 @@ class Judge:
         last = settled or (expected <= TOLERANCE / 3 and steps.price() < CHEAP_HESSIAN)
         steps.due |= last and not quadratic
         return False
+
+    def _runs_away(self, point: Iterate) -> bool:
+        """Whether most outcomes of many classes are ruled out, with the end still far off.
+
+        Huge weights alone prove nothing, since one outlier can swell a standard deviation.
+        """
+        problem = self.problem
+        many = problem.likelihood.outputs > 2 and problem.free.sum() > MANY_COEFFICIENTS
+        far_off = point.decrement[0] > problem.lightest
+        huge = np.abs(point.beta).max() > RUNAWAY_WEIGHT
+        if not (many and far_off and huge and self.penalty.flat.all()):
+            return False
+        count, outputs = (
+            partial(_ruled_out, problem.shaped(point.beta[0])),
+            problem.likelihood.outputs,
+        )
+        return bool(2 * problem.rows.sum(count, 2 * outputs)[0] > problem.rows.shape.rows * outputs)
 
     def _widens(self, point: Iterate) -> bool:
         """Gaps are fitted by their logarithms, so their way to infinity is curved, and slow."""
@@ -147,3 +175,8 @@ class Judge:
     def _singular(self) -> bool:
         inverse = self.steps.inverse
         return inverse is not None and self.steps.wasted == 0 and inverse.inflation > SINGULAR
+
+
+def _ruled_out(beta: Floats, block: Block) -> tuple[int]:
+    eta = block.eta(beta)
+    return (int(np.count_nonzero(eta < eta.max(axis=0) - RULED_OUT)),)

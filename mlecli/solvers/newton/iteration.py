@@ -6,7 +6,7 @@ import numpy as np
 
 from mlecli.arrays import Floats
 from mlecli.solvers.newton.class_blocks import Classes
-from mlecli.solvers.newton.convergence import Judge
+from mlecli.solvers.newton.convergence import MANY_COEFFICIENTS, Judge
 from mlecli.solvers.newton.descent import iterates
 from mlecli.solvers.newton.path import NewtonPath
 from mlecli.solvers.newton.steps import SmoothSteps, SparseSteps, Steps
@@ -16,8 +16,8 @@ from mlecli.solvers.problem import Problem, Solution
 FEWEST_SAMPLED = 5_000
 SAMPLE_RIDGE = 0.05
 """For each row. It keeps a level that happens to be separated in a sample from running away."""
-MANY_COEFFICIENTS, DEAR_WORK = 500, 2e10
-"""A brief fit does without a Hessian that is past both. Work is in arithmetic operations."""
+DEAR_WORK = 2e10
+"""In arithmetic operations. A brief fit of many coefficients does without a dearer Hessian."""
 
 
 def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
@@ -48,7 +48,8 @@ def minimise(problem: Problem, strength: float, watch: bool) -> Solution:
         deviance = max(deviance, 0.0)
     beta, optimality = point.beta[0] + step, float(judge.optimality)
     solution = Solution(beta, deviance, steps.name, max(count, 1), optimality, certified)
-    return replace(solution, inverse=steps.inverse, flat=judge.flat, widening=judge.widening)
+    solution = replace(solution, flat=judge.flat, widening=judge.widening, runaway=judge.runaway)
+    return replace(solution, inverse=steps.inverse)
 
 
 def _is_dear(problem: Problem) -> bool:
