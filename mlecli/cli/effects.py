@@ -3,7 +3,7 @@ from typing import Any
 import typer
 
 import mlecli
-from mlecli.cli import fit, flags, output, score
+from mlecli.cli import flags, output, score
 from mlecli.declaration import Declaration
 from mlecli.errors import BadInput
 
@@ -27,7 +27,7 @@ def command(
     *,
     form: flags.Format = "table",
     whole: flags.Whole = False,
-    plot: fit.Plot = None,
+    plot: flags.Plot = None,
     **given: Any,
 ) -> None:
     """Say how a saved model's prediction changes with each column, on average over some rows."""

@@ -1,5 +1,4 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -12,18 +11,6 @@ EXAMPLES = (
     "mlecli fit visits.csv -y visits --noise poisson --offset log_years",
     "cat data.csv | mlecli fit -y churn --prior gaussian --save model.json",
 )
-Save = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="MODEL",
-        help="Save the model, for predict, score and show.",
-        rich_help_panel="Output",
-    ),
-]
-Plot = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf.", rich_help_panel="Output"),
-]
 
 
 @flags.taking(
@@ -40,8 +27,8 @@ def command(
     form: flags.Format = "table",
     explain: flags.Explain = False,
     whole: flags.Whole = False,
-    save: Save = None,
-    plot: Plot = None,
+    save: flags.Save = None,
+    plot: flags.Plot = None,
     **given: Any,
 ) -> None:
     """Fit a likelihood, and perhaps a prior, and print certified estimates."""

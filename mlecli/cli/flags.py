@@ -50,6 +50,18 @@ Explain = Annotated[
         rich_help_panel="Output",
     ),
 ]
+Save = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="MODEL",
+        help="Save the model, for predict, score and show.",
+        rich_help_panel="Output",
+    ),
+]
+Plot = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Draw it to a .png, .svg or .pdf.", rich_help_panel="Output"),
+]
 
 
 def of(group: type, *only: str, without: tuple[str, ...] = ()) -> Declared:

@@ -3,7 +3,7 @@ from typing import Any
 import typer
 
 import mlecli
-from mlecli.cli import fit, flags, output, show
+from mlecli.cli import flags, output, show
 from mlecli.declaration import Declaration
 from mlecli.mixtures.mixture_options import COLUMN_KEYWORDS, MixtureOptions
 from mlecli.options import ColumnOptions
@@ -26,8 +26,8 @@ def command(
     form: flags.Format = "table",
     explain: flags.Explain = False,
     whole: flags.Whole = False,
-    save: fit.Save = None,
-    plot: fit.Plot = None,
+    save: flags.Save = None,
+    plot: flags.Plot = None,
     **given: Any,
 ) -> None:
     """Find the groups in a table, as a mixture of Gaussians."""

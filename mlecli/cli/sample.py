@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import mlecli
-from mlecli.cli import fit, flags, output, show
+from mlecli.cli import flags, output, show
 from mlecli.declaration import Declaration
 from mlecli.options import ColumnOptions, InferenceOptions, NoiseOptions, PriorOptions
 from mlecli.sampling.sampler_options import NOT_FOR_SAMPLING, SamplerOptions
@@ -41,8 +41,8 @@ def command(
     form: flags.Format = "table",
     explain: flags.Explain = False,
     whole: flags.Whole = False,
-    save: fit.Save = None,
-    plot: fit.Plot = None,
+    save: flags.Save = None,
+    plot: flags.Plot = None,
     draws: DrawsFile = None,
     **given: Any,
 ) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 import typer
 
 import mlecli
-from mlecli.cli import fit, flags, output
+from mlecli.cli import flags, output
 from mlecli.declaration import Declaration
 from mlecli.options import ColumnOptions
 
@@ -25,7 +25,7 @@ def command(
     paths: flags.Files = None,
     *,
     form: flags.Format = "table",
-    plot: fit.Plot = None,
+    plot: flags.Plot = None,
     **given: Any,
 ) -> None:
     """Measure a saved model on new rows, beside the intercept alone."""

@@ -93,6 +93,11 @@ class Feature:
         return [":".join(names) for names in product(*(part.terms() for part in self.parts))]
 
 
+def _terms(features: tuple[Feature, ...], intercept: bool) -> list[str]:
+    names = [term for feature in features for term in feature.terms()]
+    return [INTERCEPT, *names] if intercept else names
+
+
 @dataclass(frozen=True)
 class Bar:
     """What stands before a bar, as in (1 + x | g): the effects that each level has."""
@@ -102,8 +107,7 @@ class Bar:
     correlated: bool = True
 
     def terms(self) -> list[str]:
-        names = [term for feature in self.features for term in feature.terms()]
-        return [INTERCEPT, *names] if self.intercept else names
+        return _terms(self.features, self.intercept)
 
 
 @dataclass(frozen=True)
@@ -207,8 +211,7 @@ class Recipe:
 
     @cached_property
     def terms(self) -> list[str]:
-        names = [term for feature in self.features for term in feature.terms()]
-        return [INTERCEPT, *names] if self.intercept else names
+        return _terms(self.features, self.intercept)
 
     @cached_property
     def basis_terms(self) -> set[str]:

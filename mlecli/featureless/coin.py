@@ -20,7 +20,6 @@ from mlecli.errors import BadInput, counted, listing
 from mlecli.featureless.bayes_curves import BayesCurves, counts_of, of_chances
 from mlecli.featureless.request import check_bare
 from mlecli.fitting import training
-from mlecli.fitting.fitter import as_json
 from mlecli.inference.covariance import check_request
 from mlecli.likelihoods.figures import Parameter
 from mlecli.model.fitted import Fitted
@@ -32,6 +31,7 @@ from mlecli.model.parts import (
     PriorFit,
     Uncertainty,
     as_vectors,
+    by_name,
 )
 from mlecli.model.update import Update, Updated
 from mlecli.options import Options
@@ -169,7 +169,7 @@ class Coin:
             recipe=design.recipe,
             rows=Counts(used.table.rows_read, design.rows.shape.rows, totals.n, totals.trials),
             estimates=self._estimates(predictor),
-            parameters=as_json(
+            parameters=by_name(
                 likelihood.in_json([Parameter("p", r.map, label=k) for k, r in named])
             ),
             log_likelihood=constant - loss,

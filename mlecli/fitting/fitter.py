@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -31,6 +30,7 @@ from mlecli.model.parts import (
     Test,
     Uncertainty,
     as_vectors,
+    by_name,
     finite,
 )
 from mlecli.optimum import formulation, solving
@@ -148,7 +148,7 @@ class Fitter:
             recipe=design.recipe,
             rows=Counts(used.table.rows_read, design.rows.shape.rows, totals.n, totals.trials),
             estimates=self.estimates.table(level, self.likelihood.scale == 0),
-            parameters=as_json(self.likelihood.in_json([*own, *usual])),
+            parameters=by_name(self.likelihood.in_json([*own, *usual])),
             log_likelihood=finite(self.log_likelihood),
             loss=self.deviance + totals.least_loss,
             prior=self._prior(),
@@ -325,16 +325,6 @@ class Fitter:
 def _as_estimate(parameter: Parameter) -> Estimate:
     name, value, low, high, label = parameter
     return Estimate(name, label, finite(value), None, finite(low), finite(high))
-
-
-def as_json(parameters: list[Parameter]) -> dict[str, Any]:
-    document: dict[str, Any] = {}
-    for parameter in parameters:
-        if parameter.label is None:
-            document[parameter.name] = finite(parameter.value)
-        else:
-            document.setdefault(parameter.name, {})[parameter.label] = finite(parameter.value)
-    return document
 
 
 def _rightly_labelled(likelihood: Likelihood, beta: Floats, block: Block) -> tuple[float, Floats]:

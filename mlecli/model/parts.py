@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from mlecli.arrays import Floats
 from mlecli.design.encoder import Scaling
+from mlecli.likelihoods.figures import Parameter
 from mlecli.reading import Spelling
 
 LARGEST_SAVED_COVARIANCE = 300
@@ -19,6 +20,17 @@ Vector = tuple[float, ...]
 def finite(value: float | None) -> float | None:
     """A figure that is infinite or undefined is reported as missing."""
     return float(value) + 0.0 if value is not None and np.isfinite(value) else None
+
+
+def by_name(parameters: list[Parameter]) -> dict[str, Any]:
+    """The values as the JSON report has them: by name, and within that by any label."""
+    document: dict[str, Any] = {}
+    for parameter in parameters:
+        if parameter.label is None:
+            document[parameter.name] = finite(parameter.value)
+        else:
+            document.setdefault(parameter.name, {})[parameter.label] = finite(parameter.value)
+    return document
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ import numpy as np
 from mlecli.arrays import Floats, Ints
 from mlecli.design.used_rows import UsedRows
 from mlecli.errors import counted
-from mlecli.fitting.fitter import as_json
 from mlecli.likelihoods.figures import Parameter
 from mlecli.model.draws import Draws, LeftOut, Sampling, summarise
 from mlecli.model.fitted import Fitted
-from mlecli.model.parts import Estimate, Uncertainty, as_vectors
+from mlecli.model.parts import Estimate, Uncertainty, as_vectors, by_name
 from mlecli.rows.block import Block
 from mlecli.sampling.certificate import Diagnosis
 from mlecli.sampling.group_terms import effect_moves, level_effects
@@ -93,7 +92,7 @@ class Certified:
         return replace(
             mode,
             estimates=tuple(by_key[each.term, each.label] for each in mode.estimates),
-            parameters=as_json(typical.in_json(plain)),
+            parameters=by_name(typical.in_json(plain)),
             distribution=tuple(parameters),
             log_likelihood=typical.log_likelihood(deviance, totals.n) + totals.best_log_likelihood,
             loss=deviance + least,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mlecli.model.fitted import Fitted
 from mlecli.model.parts import PriorFit
 from mlecli.report.terminal.groups_screen import group_sections
-from mlecli.report.terminal.layout import Facts, Page, number, title, unwrapped
+from mlecli.report.terminal.layout import STEP_LABEL, Page, number, step_facts, title, unwrapped
 from mlecli.report.terminal.screen import loss_title, prior_title
 
 Lines = Iterator[tuple[str, str]]
@@ -43,7 +43,7 @@ def numbered(steps: list[tuple[str, Lines]]) -> Page:
         if place > 1:
             yield ""
         yield title(f"{place}. {heading}")
-        yield Facts([(label.ljust(14), text) for label, text in lines])
+        yield step_facts(lines)
 
 
 def _likelihood(model: Fitted) -> Lines:
@@ -180,5 +180,5 @@ def _elsewhere(model: Fitted) -> Page:
     if model.recipe.weights:
         facts.append(("weights", f"pass {model.recipe.weights} as the rows' weights"))
     facts.append(("tolerance", "tighten theirs: the defaults stop early"))
-    yield Facts([(label.ljust(14), text) for label, text in facts])
-    yield from (unwrapped(f"{peer:14}  {call}") for peer, call in settings.items())
+    yield step_facts(facts)
+    yield from (unwrapped(f"{peer:{STEP_LABEL}}  {call}") for peer, call in settings.items())

@@ -10,7 +10,7 @@ from mlecli.model.fitted import Fitted
 from mlecli.model.level_effects import LevelEffects
 from mlecli.model.parts import finite
 from mlecli.report.group_records import each_group
-from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, left_out, number
+from mlecli.report.terminal.layout import Grid, GridColumn, Page, left_out, number, step_facts
 
 FURTHEST = 5
 
@@ -90,15 +90,11 @@ def _levels(grouping: Grouping, levels: LevelEffects, whole: bool) -> Page:
 
 def group_sections(model: Fitted) -> Iterator[tuple[str, Page]]:
     if model.recipe.absorbs:
-        yield "Absorbed effects = no prior", [_facts(_absorbed(model))]
+        yield "Absorbed effects = no prior", [step_facts(_absorbed(model))]
         return
     for grouping, levels in each_group(model):
         heading = f"Gaussian prior on the levels of {grouping.name} = shrinkage"
         yield heading, _shrinkage(model, grouping, levels)
-
-
-def _facts(lines: Iterator[tuple[str, str]]) -> Facts:
-    return Facts([(label.ljust(14), text) for label, text in lines])
 
 
 def _absorbed(model: Fitted) -> Iterator[tuple[str, str]]:
@@ -114,7 +110,7 @@ def _shrinkage(model: Fitted, grouping: Grouping, levels: LevelEffects) -> Page:
     single = len(grouping.terms) == 1
     variance = model.likelihood.scale**2 if model.likelihood.quadratic else 1.0
     strength = variance / levels.covariance[0][0] if levels.spreads[0] else np.inf
-    yield _facts(_prior_steps(model, grouping, levels, strength))
+    yield step_facts(_prior_steps(model, grouping, levels, strength))
     if not (levels.spreads.any() and levels.shrinkages):
         return
     shown = [(each, at) for each in levels.shrinkages for at in range(len(grouping.terms))]

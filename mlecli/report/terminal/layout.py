@@ -16,6 +16,7 @@ from rich.text import Text
 
 Page = Iterable[RenderableType]
 NARROWEST = 40
+STEP_LABEL = 14
 GAP = 2
 MOST_DECIMALS = 7
 MOST_ROWS, FIRST_ROWS = 40, 30
@@ -154,6 +155,11 @@ class Facts:
                 yield Segment(f" {label}".ljust(indent), console.get_style(self.style))
                 yield Segment(line + "\n")
                 label = ""
+
+
+def step_facts(lines: Iterable[tuple[str, str]]) -> Facts:
+    """The steps of a derivation, whose texts line up from one section to the next."""
+    return Facts([(label.ljust(STEP_LABEL), text) for label, text in lines])
 
 
 def folded(rows: Sequence[T]) -> Sequence[T]:

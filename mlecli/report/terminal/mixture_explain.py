@@ -8,7 +8,7 @@ from mlecli.arrays import Floats
 from mlecli.errors import listing
 from mlecli.mixtures.fitted_mixture import FittedMixture
 from mlecli.mixtures.gaussians import to_responsibilities
-from mlecli.report.terminal.layout import Facts, Grid, GridColumn, Page, number, title
+from mlecli.report.terminal.layout import Grid, GridColumn, Page, number, step_facts, title
 
 Lines = Iterator[tuple[str, str]]
 COVARIANCE_STEPS = {
@@ -21,20 +21,16 @@ COVARIANCE_STEPS = {
 
 def mixture_derivation(model: FittedMixture) -> Page:
     yield title("1. The likelihood")
-    yield _facts(_likelihood(model))
+    yield step_facts(_likelihood(model))
     yield ""
     yield title("2. E step: each component's responsibility for a row")
     yield from _expectation(model)
     yield ""
     yield title("3. M step: each component from the rows, weighted by that")
-    yield _facts(_maximisation(model))
+    yield step_facts(_maximisation(model))
     yield ""
     yield title("4. Equal spherical components = the k-means loss")
-    yield _facts(_k_means(model))
-
-
-def _facts(lines: Lines) -> Facts:
-    return Facts([(label.ljust(14), text) for label, text in lines])
+    yield step_facts(_k_means(model))
 
 
 def _likelihood(model: FittedMixture) -> Lines:
@@ -67,7 +63,7 @@ def _expectation(model: FittedMixture) -> Page:
     log_density = to_responsibilities(shares)[0]
     where = listing(f"{name} = {number(x)}" for name, x in zip(model.columns, point, strict=True))
     formula = "r[k] = weight[k] Normal(x; mean[k], covariance[k]) / p(x)"
-    yield _facts(iter([("Bayes' rule", formula), ("for example", f"at {where}:")]))
+    yield step_facts([("Bayes' rule", formula), ("for example", f"at {where}:")])
     yield ""
     columns = {
         "log weight": np.log(weights),

@@ -113,17 +113,15 @@ class Judge:
 
         Huge weights alone prove nothing, since one outlier can swell a standard deviation.
         """
-        problem = self.problem
-        many = problem.likelihood.outputs > 2 and problem.free.sum() > MANY_COEFFICIENTS
-        far_off = point.decrement[0] > problem.lightest
-        huge = np.abs(point.beta).max() > RUNAWAY_WEIGHT
-        if not (many and far_off and huge and self.penalty.flat.all()):
+        problem, outputs = self.problem, self.problem.likelihood.outputs
+        if outputs <= 2 or problem.free.sum() <= MANY_COEFFICIENTS or not self.penalty.flat.all():
             return False
-        count, outputs = (
-            partial(_ruled_out, problem.shaped(point.beta[0])),
-            problem.likelihood.outputs,
-        )
-        return bool(2 * problem.rows.sum(count, 2 * outputs)[0] > problem.rows.shape.rows * outputs)
+        far_off = point.decrement[0] > problem.lightest
+        if not (far_off and np.abs(point.beta).max() > RUNAWAY_WEIGHT):
+            return False
+        count = partial(_ruled_out, problem.shaped(point.beta[0]))
+        (ruled_out,) = problem.rows.sum(count, 2 * outputs)
+        return bool(2 * ruled_out > problem.rows.shape.rows * outputs)
 
     def _widens(self, point: Iterate) -> bool:
         """Gaps are fitted by their logarithms, so their way to infinity is curved, and slow."""
